@@ -1,0 +1,1 @@
+"""The config engine: file -> tree -> merge -> references -> objects. It knows nothing of MindSpore."""

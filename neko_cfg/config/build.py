@@ -1,0 +1,139 @@
+"""From a tree to objects."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from .document import Document
+from .errors import IMPORT_FIX, ConfigError, describe
+from .imports import importable
+from .references import Resolver
+from .signatures import argument_problems, unwanted
+from .targets import find_target, invoke, is_method_name, short_name
+from .tree import (
+    ARGS,
+    PARTIAL,
+    SELF,
+    TARGET,
+    UNKNOWN,
+    ListNode,
+    Node,
+    Place,
+    Ready,
+    container,
+    is_call,
+    is_scalar,
+    sequence,
+    with_origins,
+)
+from .walker import Walker
+
+CUSTOM_IMPORTS = "custom_imports"
+
+
+class Construction(Walker):
+    """Builds each call of one document at most once."""
+
+    def __init__(self, document: Document, scalars: dict[int, tuple[Node, Any]] | None = None) -> None:
+        self.document = document
+        self._scalars = dict(document.scalars) if scalars is None else scalars
+        self._targets: dict[str, Any] = {}
+        self._version = document.version
+        super().__init__(Resolver(document.root, self.visit, may_import=True))
+        import_custom_modules(self.resolver)
+
+    def refresh(self) -> None:
+        """Catch up with assignments to the config, keeping the objects built so far."""
+        if self._version != self.document.version:
+            self._version = self.document.version
+            self.resolver = Resolver(self.document.root, self.visit, may_import=True)
+            self._results = {identity: known for identity, known in self._results.items() if is_call(known[0])}
+
+    def call(self, place: Place) -> Any:
+        node = place.value
+        recipe = node.recipe or node
+        if id(recipe) in self._scalars:
+            return self._scalars[id(recipe)][1]
+        fields = self.fields(place)
+        target = fields[TARGET]
+        if type(target) is str and not is_method_name(target):
+            if target not in self._targets:
+                self._targets[target] = find_target(target, place.child(TARGET))
+            target = self._targets[target]
+        if SELF in node or PARTIAL in node or not callable(target):
+            # A partial would otherwise fail much later, far from its line.
+            for problem in call_problems(place, target):
+                raise problem
+        try:
+            result = invoke(target, fields)
+        except Exception as error:
+            raise _failure(place, target, error) from error
+        if is_scalar(result):
+            self._scalars[id(recipe)] = recipe, result
+        return result
+
+    def with_keywords(self, written: Place, keywords: dict[str, Any]) -> Any:
+        """Build a call with some arguments given by the caller. Those that they displace are not built."""
+        place = self.resolver.follow(written)
+        node = place.value
+        if type(node) is not Node:
+            raise ConfigError.at(written, "takes no keyword arguments: it is not a call.", "pass none.")
+        edited = container(Node, node.items(), dict(node.origins))
+        names = self.resolver.positional_names(place)
+        for key, value in keywords.items():
+            if key in names:
+                slots = with_origins(edited[ARGS])
+                slots[names.index(key)] = Ready(value), UNKNOWN
+                edited[ARGS] = sequence(ListNode, slots)
+            else:
+                edited[key], edited.origins[key] = value if key == PARTIAL else Ready(value), UNKNOWN
+        result = self.visit(place.holding(edited))
+        self._results.setdefault(id(node), (node, result))
+        return result
+
+
+def call_problems(place: Place, target: Any) -> list[ConfigError]:
+    """What can be told to be wrong with a call without making it."""
+    node = place.value
+    if SELF in node and not (is_method_name(target) or target is getattr):
+        return [
+            unwanted(place, SELF, f"{short_name(target)} is not a method, so it has no receiver.", "remove _self_.")
+        ]
+    if is_method_name(target):
+        return [] if SELF in node else [ConfigError.at(place.child(TARGET), "a method needs _self_.", "add _self_.")]
+    if not callable(target):
+        fix = "give a class, a function, a dotted path or a registered name."
+        return [ConfigError.at(place.child(TARGET), f"{target!r} cannot be called.", fix)]
+    return list(argument_problems(place, target))
+
+
+def _failure(place: Place, target: Any, error: Exception) -> ConfigError:
+    if isinstance(error, TypeError) and (problems := call_problems(place, target)):
+        return problems[0]
+    if isinstance(error, ConfigError):
+        problem, fix = (error.problem, error.fix) if error.origin is None else (str(error), "")
+    else:
+        problem, fix = f"{short_name(target)} failed. {describe(error)}", ""
+    written = place.value.origins
+    # Arguments that a child or an override set are the likeliest cause.
+    elsewhere = {origin[:2]: (f"{key} is set at", origin) for key, origin in written.items() if key in place.value}
+    related = [entry for entry in elsewhere.values() if entry[1].file != written[TARGET].file]
+    return ConfigError(problem, path=place.path, origin=written[TARGET], fix=fix, related=related[:3])
+
+
+def import_custom_modules(resolver: Resolver) -> None:
+    """Import what `custom_imports` names, so that those modules can register their classes."""
+    if type(resolver.root.value) is not Node or not resolver.root.value.get(CUSTOM_IMPORTS):
+        return
+    place = resolver.root.child(CUSTOM_IMPORTS)
+    setting = Walker(resolver).visit(place)
+    options = setting if isinstance(setting, dict) else {"imports": setting}
+    names = options.get("imports") or []
+    for name in [names] if isinstance(names, str) else names:
+        try:
+            with importable(name, place.origin and place.origin.file):
+                importlib.import_module(name)
+        except Exception as error:
+            if not (isinstance(error, ImportError) and options.get("allow_failed_imports")):
+                raise ConfigError.at(place, f"cannot import {name!r}. {describe(error)}", IMPORT_FIX) from error

@@ -1,0 +1,113 @@
+"""References beyond a plain key path, read by OmegaConf's grammar and served by its resolvers."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from typing import Any
+
+from omegaconf import Container, OmegaConf
+from omegaconf import Node as OmegaNode
+from omegaconf.basecontainer import BaseContainer
+from omegaconf.errors import GrammarParseError
+from omegaconf.grammar_parser import parse
+from omegaconf.grammar_visitor import GrammarVisitor
+
+from . import limits
+from .calc import calculate
+from .capture import Capture
+from .errors import ConfigError, describe, suggest
+from .references import NeedsBuilding, Resolver, bounded_text
+from .targets import find_target
+from .text import shared_path
+from .tree import UNKNOWN, Place, Ready
+
+_SYNTAX_FIX = r"close each ${ and $<, quote an argument that has brackets (${calc:'(1 + 2) * 3'}), or escape text: \${."
+
+
+def interpret(text: str, place: Place, resolver: Resolver) -> Place:
+    """The place of what `text`, written at `place`, stands for."""
+    if len(text) > limits.EXPRESSION_LENGTH * 10 or sum(map(text.count, "{[")) > limits.NESTING:
+        problem = f"the text has over {limits.NESTING} brackets or {limits.EXPRESSION_LENGTH * 10:,} characters."
+        raise ConfigError.at(place, problem, "split it over several keys.")
+    try:
+        parsed = parse(text)
+    except GrammarParseError as error:
+        raise ConfigError.at(place, f"cannot read the reference in {place.value!r}: {error}", _SYNTAX_FIX) from None
+    whole = _whole_reference(parsed)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "In the sequence")  # an empty default, as in ${oc.env:NAME,}
+            result = _Visitor(place, resolver, whole).visit(parsed)
+    except (ConfigError, NeedsBuilding, RecursionError):
+        raise
+    except Exception as error:
+        fix = _SYNTAX_FIX if isinstance(error, (SyntaxError, GrammarParseError)) else "check its arguments."
+        if "oc.env" in text and isinstance(error, KeyError):
+            fix = "set the variable, or give a default: ${oc.env:NAME,default}."
+        raise ConfigError.at(place, f"cannot resolve {place.value!r}. {describe(error)}", fix) from error
+    if isinstance(result, Place):
+        return result
+    if isinstance(result, Container):
+        plain = OmegaConf.to_container(result, resolve=True)
+        return place.holding(Capture().tree(plain, place.origin or UNKNOWN))
+    return place.holding(Ready(bounded_text(str(result), place) if isinstance(result, str) else result))
+
+
+def _whole_reference(parsed: Any) -> Any:
+    """The parse node of the reference that is the whole text, if one is."""
+    text = parsed.getChild(0)
+    only = text.getChild(0)
+    return only.getChild(0) if text.getChildCount() == 1 and only.getChildCount() else None
+
+
+class _Visitor(GrammarVisitor):
+    """Only the reference that is the whole text can stand for a call; inner ones give plain values."""
+
+    def __init__(self, place: Place, resolver: Resolver, whole: Any) -> None:
+        # The callbacks pass the pieces up, to the methods that know which parse node they belong to.
+        super().__init__(lambda key, memo: getattr(key, "raw", key), lambda **call: call, None)  # type: ignore[arg-type]
+        self.place, self.resolver, self.whole = place, resolver, whole
+
+    def visitInterpolationNode(self, ctx: Any) -> Any:
+        return self._key(str(super().visitInterpolationNode(ctx)), ctx)
+
+    def _key(self, path: str, ctx: Any) -> Any:
+        if ctx is self.whole:
+            return self.resolver.copy(self.resolver.referent(self.place, path), self.place)
+        return self.resolver.operand(self.place, path)
+
+    def visitInterpolationResolver(self, ctx: Any) -> Any:
+        call = super().visitInterpolationResolver(ctx)
+        name, arguments = call["name"], call["args"]
+        if name == "calc":
+            return calculate(*arguments)
+        if name == "import":
+            (path,) = arguments
+            return find_target(path, self.place)
+        if name == "shared":
+            (path,) = map(str, arguments)
+            if ctx is self.whole and shared_path(self.place.value):
+                return self.resolver.follow(self.resolver.referent(self.place, path))
+            return self.resolver.operand(self.place, path)
+        function = BaseContainer._resolvers.get(name)
+        if function is None:
+            fix = suggest(name, {"calc", "import", "shared", *BaseContainer._resolvers})
+            raise ConfigError.at(self.place, f"there is no resolver {name!r}.", fix)
+        result = function(*self._surroundings(function), arguments, call["args_str"])
+        is_leaf = isinstance(result, OmegaNode) and not isinstance(result, Container)
+        return result._value() if is_leaf else result
+
+    def _surroundings(self, function: Any) -> tuple[Any, Any, Any]:
+        """The (root, parent, node) for a resolver. Converting the config is slow, so only those that ask get it."""
+        from .exchange import mirror
+
+        asked = inspect.getclosurevars(function).nonlocals
+        if any(asked.get(name) for name in ("pass_root", "pass_parent", "pass_node")):
+            root = parent = mirror(self.resolver)
+            for key in self.place.path[:-1]:
+                parent = parent[key]
+            return root, parent, parent._get_node(self.place.key)
+        # A resolver with `use_cache` keeps its results on the root.
+        root = vars(self.resolver).setdefault("resolver_cache", OmegaConf.create({"value": None}))
+        return root, root, root._get_node("value")

@@ -1,0 +1,174 @@
+"""Reading a config and its parents, and merging them in order."""
+
+from __future__ import annotations
+
+import importlib.util
+import linecache
+import os
+from collections.abc import Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+from . import limits
+from .capture import Capture
+from .document import Document
+from .errors import ConfigError, bounded, collector_paused, nearest
+from .imports import search_roots
+from .overrides import apply_override
+from .python.decorator import neko_cfg
+from .python.modules import Modules, defines_make_cfg
+from .tree import BASE, SEQUENCES, UNKNOWN, Node, Origin, container, is_call, with_origins
+from .view import Config, instantiate
+
+SUFFIXES = (".py", ".yaml", ".yml", ".json")
+MINDFORMERS_BASE = "base_config"
+
+
+def load_config(source: Any, overrides: Iterable[str] = ()) -> Config:
+    """Load a `.py`, `.yaml` or `.json` file, a config module or function, a dict or a `DictConfig`.
+
+    `overrides` are `key.path=value` texts, applied in order as further children.
+    """
+    with collector_paused(), bounded():
+        loader = _Loader()
+        document = loader.merged(loader.lineage(loader.find(source, None)))
+        document.files = loader.texts
+        for override in [overrides] if isinstance(overrides, str) else overrides:
+            apply_override(document, override)
+        return Config(document)
+
+
+class _Loader:
+    """Each config becomes a Python class whose bases are its parents, so that Python orders them."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+        self._modules = Modules(self._text)
+        self._lineages: dict[str, type] = {}
+        self._reading: list[Any] = []
+
+    def merged(self, lineage: type) -> Document:
+        document = Document()
+        for ancestor in reversed(lineage.__mro__):
+            for layer in vars(ancestor).get("layers", ()):
+                document.apply(layer)
+        return document
+
+    def find(self, source: Any, origin: Origin | None) -> Any:
+        """The real path of a source that is a file; any other source as it is."""
+        if isinstance(source, ModuleType):
+            source = getattr(source, "__file__", None) or getattr(source, "make_cfg", source)
+        if not isinstance(source, (str, os.PathLike)):
+            return source
+        name = os.path.expanduser(os.fspath(source))
+        tried = [os.path.join(root, name) for root in search_roots(origin and origin.file)]
+        file = next(filter(os.path.isfile, tried), None)
+        if file is None:
+            raise ConfigError(f"there is no config file {name!r}.", origin=origin, fix=_nearby_file(name, tried))
+        if not file.lower().endswith(SUFFIXES):
+            raise ConfigError(
+                f"{name!r} is not a config file.", origin=origin, fix=f"use one of {', '.join(SUFFIXES)}."
+            )
+        file = os.path.realpath(file)
+        # Run now, so that the variables that it sets in other modules are there before any make_cfg is called.
+        if file.lower().endswith(".py") and defines_make_cfg(self._text(file)):
+            self._modules.open(file)
+        return file
+
+    def lineage(self, source: Any, origin: Origin | None = None) -> type:
+        name = source if isinstance(source, str) else f"<config {id(source)}>"
+        if name in self._reading:
+            chain = " -> ".join(map(os.path.basename, [*self._reading[self._reading.index(name) :], name]))
+            raise ConfigError(f"a config inherits from itself: {chain}.", origin=origin, fix="remove one _base_.")
+        if len(self._reading) > limits.PARENT_DEPTH:
+            problem = f"inheritance goes more than {limits.PARENT_DEPTH} files deep."
+            raise ConfigError(problem, origin=origin, fix="list the files as parents of one config.")
+        if name not in self._lineages:
+            self._reading.append(name)
+            *changes, tree = self._layers(source, origin)
+            own = container(Node, tree, tree.origins)
+            key = BASE if BASE in own or not isinstance(source, str) or source.endswith(".py") else MINDFORMERS_BASE
+            parents = self._parents(own.pop(key, None), own.origins.get(key, UNKNOWN), last_wins=key != BASE)
+            self._lineages[name] = type("Lineage", (parents,), {"layers": [*changes, own], "source": source})
+            self._reading.pop()
+        return self._lineages[name]
+
+    def _parents(self, listed: Any, origin: Origin, last_wins: bool = False) -> type:
+        listed = Capture().tree(_computed(listed), origin)
+        entries = with_origins(listed) if type(listed) in SEQUENCES else [(listed, origin)] if listed else []
+        found = [(self.find(_computed(parent), where), where) for parent, where in entries]
+        lineages = list(dict.fromkeys(self.lineage(parent, where) for parent, where in found))
+        try:
+            return type("Parents", tuple(lineages[:: -1 if last_wins else 1]), {})
+        except TypeError:
+            problem = "these parents cannot be ordered: one is listed as winning over a config that inherits from it."
+            raise ConfigError(problem, origin=origin, fix="remove the ancestor, or list it after its child.") from None
+
+    def _layers(self, source: Any, origin: Origin | None) -> list[Node]:
+        suffix = os.path.splitext(source)[1].lower() if isinstance(source, str) else None
+        if suffix == ".py" and not defines_make_cfg(self._text(source)):
+            from .readers.variables import read_variables
+
+            return read_variables(self._text(source), source, self._modules, self._inherited)
+        if suffix == ".py" or callable(source):
+            return [_called(self._modules.open(source).make_cfg if suffix else source)]
+        if suffix == ".json":
+            from .readers.json_file import read_json as read
+        elif suffix:
+            from .readers.yaml_file import read_yaml as read
+        elif isinstance(source, Mapping):
+            tree = Capture().tree(source, origin or UNKNOWN)
+            return [tree if type(tree) is Node else Capture().tree(dict(source), origin or UNKNOWN)]
+        else:
+            fix = "give a path, an imported config module or a dict."
+            raise ConfigError(f"{source!r} is not a config.", origin=origin, fix=fix)
+        tree = read(self._text(source), source)
+        if tree is not None and type(tree) is not Node:
+            fix = "write `key: value` lines, with an ASCII colon and a space after it."
+            raise ConfigError("the top level of a config must be a dict.", origin=Origin(source, 1), fix=fix)
+        return [tree or container(Node, (), {})]
+
+    def _inherited(self, listed: Any, origin: Origin) -> Any:
+        return self.merged(self._parents(listed, origin)).root
+
+    def _text(self, file: str) -> str:
+        if file not in self.texts:
+            try:
+                with open(file, "rb") as stream:
+                    data = stream.read()
+                is_python = file.lower().endswith(".py")
+                text = importlib.util.decode_source(data) if is_python else data.decode("utf-8-sig")
+            except OSError as error:
+                raise ConfigError(f"cannot read {file}: {error.strerror}.", fix="check its permissions.") from None
+            except (UnicodeError, SyntaxError) as error:
+                raise ConfigError(f"{file} is not UTF-8 text: {error}.", fix="save it as UTF-8.") from None
+            self.texts[file] = text
+            # Messages and tracebacks then show the text that was read, even if the file changes later.
+            linecache.cache[file] = (len(text), None, [line + "\n" for line in text.split("\n")], file)
+        return self.texts[file]
+
+
+def _called(function: Any) -> Node:
+    tree = neko_cfg(function)()
+    if type(tree) is not Node or tree.built:
+        code = getattr(function, "body", function).__code__
+        gives = "a finished object" if type(tree) is Node else repr(tree)[:40]
+        origin = Origin(code.co_filename, code.co_firstlineno)
+        raise ConfigError(f"{code.co_name} gives {gives}.", origin=origin, fix="end it with `return dict(...)`.")
+    return tree
+
+
+def _computed(parent: Any) -> Any:
+    """A parent may be written as a call, such as `os.path.join(...)`, and is needed now."""
+    return instantiate(parent) if is_call(parent) else parent
+
+
+def _nearby_file(name: str, tried: list[str]) -> str:
+    for path in tried:
+        folder, wanted = os.path.split(os.path.normpath(path))
+        files = (
+            [file for file in os.listdir(folder) if file.lower().endswith(SUFFIXES)] if os.path.isdir(folder) else []
+        )
+        if close := nearest(wanted, files):
+            return f"did you mean {os.path.join(os.path.dirname(name), close[0])!r}?"
+    return "give a path from the working directory, or from the file that names it."

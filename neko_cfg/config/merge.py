@@ -1,0 +1,271 @@
+"""Laying a child's tree over its parents'."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from . import limits
+from .errors import ConfigError, nearest, too_deep
+from .positional import align, needs_signature
+from .text import escape, is_key_reference, shared_path
+from .tree import (
+    APPEND,
+    ARGS,
+    BASE,
+    CONTAINERS,
+    COPY,
+    DELETE,
+    EDITS,
+    MARKERS,
+    MMCV_REPLACE,
+    PREPEND,
+    REPLACE,
+    SEQUENCES,
+    TARGET,
+    ListNode,
+    Node,
+    Origin,
+    Place,
+    Ready,
+    container,
+    format_path,
+    is_call,
+    is_constant,
+    is_text,
+    rebuilt,
+    same,
+    sequence,
+    with_origins,
+)
+
+_REPLACE_MARKERS = (REPLACE, MMCV_REPLACE)
+
+
+class Merger:
+    """Applies one child, which it never changes.
+
+    A call is edited in place, so that all its uses change together. A plain container is copied first.
+    """
+
+    def __init__(self, target_of: Callable[[Place], Any] | None = None, kept: Iterable[Any] = ()) -> None:
+        self._target_of = target_of  # given once waiting is over, to say what a named target is
+        self._adopted: dict[int, Any] = {id(value): value for value in kept}
+        self._edited: dict[int, Place] = {}
+        self._references = 0
+        self.through_aliases: list[Place] = []  # edits of a `${shared:...}`, for the caller to pass on
+        self.successors: dict[int, Any] = {}  # shared objects whose other uses must change too, by id
+
+    def merge(self, base: Any, child: Place) -> Any:
+        """The value that results from writing `child` over `base`."""
+        patch, kind = child.value, type(base)
+        if type(patch) is not Node or patch.built or (self._target_of and patch.shared):
+            return self.adopt(child)
+        replaces = any(patch.get(marker) for marker in _REPLACE_MARKERS)
+        if kind is Node and (not replaces or TARGET in base):
+            return self._merge_nodes(base, child, replaces)
+        if shared_path(base) is not None:
+            self.through_aliases.append(child)
+            return base
+        if kind is Ready and base.origin:
+            if not replaces:
+                raise already_built(child, base)
+            self.successors[id(base)] = self.adopt(child)
+            return self.successors[id(base)]
+        if not replaces and kind in SEQUENCES and patch and all(map(_edits_list, patch)):
+            return self._edit_list(base, child)
+        if not replaces and is_key_reference(base) and TARGET not in patch:
+            return self._postpone(container(Node, [(COPY, base)], {COPY: child.origin or Origin("")}), child)
+        return self.adopt(child)
+
+    def _merge_nodes(self, base: Node, child: Place, replaces: bool) -> Node:
+        patch = child.value
+        if TARGET in base:
+            self._refuse_conflict(self._edited.setdefault(id(base), child), child)
+            base.recipe = None
+        else:
+            base = container(Node, base.items(), dict(base.origins))
+        if replaces:
+            for key in list(base):
+                _delete(base, key, child.origin or base.origins[key])
+        edits = child
+        if EDITS in base:
+            return self._postpone(base, child)
+        if needs_signature(base, patch):
+            named = isinstance(patch.get(TARGET, base.get(TARGET)), str)
+            if named and self._target_of is None:
+                return self._postpone(base, child)
+            edits = align(base, child, self._target_of or (lambda place: place.value), self.merge)
+        for field in edits.children():
+            self._set(base, field)
+        return self._unite(base, child) if TARGET in patch else base
+
+    def _set(self, node: Node, field: Place) -> None:
+        key, origin = field.key, field.parent.value.origins[field.key]  # type: ignore[union-attr]
+        if key in _REPLACE_MARKERS:
+            return
+        _check_key(field, extends=False)
+        if is_text(field.value, DELETE):
+            _delete(node, key, origin)
+            return
+        if key in node.origins:
+            origin = Origin(origin.file, origin.line, (node.get(key, DELETE), node.origins[key]))
+        node[key] = self.merge(node[key], field) if key in node else self.adopt(field)
+        node.origins[key] = origin
+
+    def _unite(self, merged: Node, child: Place) -> Node:
+        """A call that the child uses twice stays one object, whatever each use lands on."""
+        first: Node = self._adopted.setdefault(id(child.value), merged)
+        if first is merged:
+            return merged
+        for key, value in merged.items():
+            inherited_twice = key in first and key not in child.value
+            if inherited_twice and not same(first[key], value):
+                problem = f"this call is also used at another key, where it inherits another {key!r}."
+                raise ConfigError.at(child, problem, f"set {key} in the call, or add _replace_=True.")
+            first[key], first.origins[key] = value, merged.origins[key]
+        first.shared = True
+        self.successors[id(merged)] = first
+        return first
+
+    def _refuse_conflict(self, first: Place, second: Place) -> None:
+        if first.value is second.value:
+            return
+        for key in first.value.keys() & second.value.keys():
+            one, other = first.child(key), second.child(key)
+            if type(one.value) is type(other.value) is Node:
+                self._refuse_conflict(one, other)
+            elif not same(one.value, other.value):
+                problem = f"this and {format_path(one.path)} set one shared object to different values."
+                fix = "edit it in one place; for two objects, write two calls in the parent."
+                raise ConfigError.at(other, problem, fix, [("the other is at", one.origin)])
+
+    def _postpone(self, base: Node, child: Place) -> Node:
+        origin = child.origin or child.value.origins[next(iter(child.value))]
+        waiting = with_origins(base[EDITS]) if EDITS in base else []
+        base[EDITS] = sequence(ListNode, [*waiting, (self.adopt(child, as_edit=True), origin)])
+        base.origins[EDITS] = origin
+        return base
+
+    def _edit_list(self, base: Any, child: Place) -> Any:
+        items = dict(enumerate(with_origins(base)))
+        added: dict[str, list[tuple[Any, Origin]]] = {PREPEND: [], APPEND: []}
+        for field in child.children():
+            if field.key in added:
+                if type(field.value) not in SEQUENCES:
+                    raise ConfigError.at(field, "takes a list of items.", f"write {field.key}=[...].")
+                added[field.key] = with_origins(self.adopt(field))
+                continue
+            if not -len(base) <= int(field.key) < len(base):
+                problem = f"the inherited list has {len(base)} items, so no index {field.key}."
+                raise ConfigError.at(field, problem, "count from 0, or add items with _append_=[...].")
+            index = int(field.key) % len(base)
+            origin = child.value.origins[field.key]._replace(earlier=(base[index], base.origins[index]))
+            if not is_text(field.value, DELETE):
+                items[index] = self.merge(base[index], field), origin
+            elif child.key == ARGS:
+                raise _deleted_positional(field)
+            else:
+                items.pop(index, None)
+        return sequence(type(base), [*added[PREPEND], *items.values(), *added[APPEND]])
+
+    def adopt(self, child: Place, as_edit: bool = False, depth: int = 0) -> Any:
+        """A copy of a value that has nothing beneath it, with its markers spent unless it is `as_edit`."""
+        value = child.value
+        kind = type(value)
+        if kind not in CONTAINERS:
+            return value
+        if kind is Node and (value.built or (self._target_of and value.shared)):
+            return _as_value(value.built) if value.built else value
+        if id(value) in self._adopted:
+            known = self._adopted[id(value)]
+            if is_call(known):
+                known.shared = True
+            return known
+        if depth > limits.NESTING:
+            raise too_deep(child.origin)
+        references = self._references
+        kept, origins = {}, dict(value.origins)
+        for key, item in value.items() if kind is Node else enumerate(value):
+            if type(key) is str and key[:1] == "_" and key != TARGET:
+                _check_key(Place(item, child, key), extends=as_edit)
+                if key in _REPLACE_MARKERS and not as_edit:
+                    continue
+            if type(item) in CONTAINERS:
+                item = self.adopt(Place(item, child, key), as_edit or key == EDITS, depth + 1)
+            elif type(item) is str:
+                self._references += "$" in item
+                if item == DELETE and not as_edit:
+                    if child.key == ARGS:
+                        raise _deleted_positional(Place(item, child, key))
+                    continue
+            kept[key] = item
+        if kind is Node:
+            made = container(Node, kept, origins)
+        elif len(kept) == len(value):
+            made = container(kind, kept.values(), origins)
+        else:
+            made = sequence(kind, [(item, origins[key]) for key, item in kept.items()])
+        # A relative reference reads differently at each use, so a plain container with one is not shared.
+        if references == self._references or is_call(made):
+            self._adopted[id(value)] = made
+        return made
+
+
+def with_successors(place: Place, successors: dict[int, Any], done: dict[int, Any]) -> Any:
+    """The tree with every use of a superseded object pointing to its successor."""
+    value = successors.get(id(place.value), place.value)
+    if type(value) not in CONTAINERS:
+        return value
+    if id(value) not in done:
+        made = rebuilt(place.holding(value), lambda child: with_successors(child, successors, done))
+        if is_call(value):
+            value.update(made)
+        done[id(value)] = value if is_call(value) else made
+    elif is_call(value):
+        value.shared = True
+    return done[id(value)]
+
+
+def already_built(place: Place, ready: Ready) -> ConfigError:
+    return ConfigError.at(
+        place,
+        "this object was built while its file loaded, so its arguments can no longer change.",
+        "replace it with a call that has _replace_=True, or stop that line from needing the object.",
+        related=[("it was built at", ready.origin)],
+    )
+
+
+def _as_value(built: Ready) -> Any:
+    if type(built.value) is str:
+        return escape(built.value)
+    return built.value if is_constant(built.value) and type(built.value) is not tuple else built
+
+
+def _delete(node: Node, key: Any, origin: Origin) -> None:
+    if key in node:
+        node.origins[key] = Origin(origin.file, origin.line, (node.pop(key), node.origins[key]))
+
+
+def _edits_list(key: Any) -> bool:
+    # JSON has only text keys.
+    return type(key) is int or key in (APPEND, PREPEND) or (type(key) is str and key.removeprefix("-").isdecimal())
+
+
+def _deleted_positional(place: Place) -> ConfigError:
+    problem = "'---' cannot be a positional argument: the later ones would shift."
+    return ConfigError.at(place, problem, r"delete it by name (name='---'), or write '\\---' for the text itself.")
+
+
+def _check_key(field: Place, extends: bool) -> None:
+    key = field.key
+    if type(key) is not str or key[:1] != "_":
+        return
+    if key == BASE:
+        raise ConfigError.at(field, "only a whole file can inherit.", "move _base_ to the top level.")
+    if key in (APPEND, PREPEND) and not extends:
+        raise ConfigError.at(field, "no parent has a list here to extend.", "check the key, or write the whole list.")
+    if key == ARGS and type(field.value) not in CONTAINERS and type(field.value) is not str:
+        raise ConfigError.at(field, "must be a list.", "write _args_: [...].")
+    if key not in MARKERS and key[-1] == "_" and (close := nearest(key, MARKERS, cutoff=0.8)):
+        raise ConfigError.at(field, f"{key!r} is not a marker.", f"did you mean {close[0]!r}?")

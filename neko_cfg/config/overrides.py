@@ -1,0 +1,155 @@
+"""`key.path=value` from the command line, as one more child."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from . import limits
+from .capture import Capture
+from .document import Document
+from .errors import ConfigError, MissingKeyError, nearest, suggest, too_deep
+from .merge import already_built
+from .references import Resolver
+from .signatures import accepted_keywords
+from .text import has_reference, is_key_reference, shared_path
+from .tree import (
+    APPEND,
+    DELETE,
+    MARKERS,
+    PREPEND,
+    REQUIRED,
+    SEQUENCES,
+    TARGET,
+    KeyPath,
+    Node,
+    Origin,
+    Place,
+    Ready,
+    format_path,
+    is_call,
+    is_text,
+    nested,
+    parse_path,
+    walk,
+)
+
+_WORDS = {"null": None, "true": True, "false": False}
+_LIST_TOKEN = re.compile(r"""(?<![\w])(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|[\[\](){},]""")
+
+
+def apply_override(document: Document, override: str) -> None:
+    origin = Origin(f"override {override!r}")
+    key, equals, text = override.partition("=")
+    sign = key[:1] if key[:1] in ("+", "~") else ""
+    steps = parse_path(key[len(sign) :].strip())
+    if steps is None or bool(equals) == (sign == "~"):
+        fix = "write key.path=value, +key=value to add a key, or ~key to delete one."
+        raise ConfigError(f"{override!r} is not an override.", origin=origin, fix=fix)
+    if len(steps) > limits.NESTING or sum(map(text.count, "[({")) > limits.NESTING * 100:
+        raise too_deep(origin)
+    path, current = _destination(Resolver(document.root), steps, origin, may_add=sign == "+")
+    if sign == "~":
+        value: Any = DELETE
+    elif type(current) is str and current != REQUIRED and not has_reference(current):
+        literal = parse_value(text) if text in ("None", "null") or text[:1] in ("'", '"') else text
+        value = literal if literal is None or type(literal) is str else text
+    else:
+        value = parse_value(text)
+    document.apply(nested(path, Capture().tree(value, origin), origin))
+    document.overrides.append(override)
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal, `null`, `true`, `false` or a bracketed list of such; else the text itself."""
+    bare = text.strip()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python warns of odd escapes and numbers in plain words
+            parsed = ast.parse(bare, mode="eval").body
+        if ast.get_source_segment(bare, parsed) == bare and bare != "...":  # else a "#" cut it short
+            return ast.literal_eval(_Words().visit(parsed))
+    except (SyntaxError, ValueError, TypeError, MemoryError, OverflowError, RecursionError):
+        pass
+    if bare.startswith("[") and bare.endswith("]") and (items := split_values(bare[1:-1])) is not None:
+        return [parse_value(item.strip()) for item in items]
+    return text
+
+
+def split_values(text: str) -> list[str] | None:
+    """Split at the commas outside brackets and quotes. None if the brackets do not pair up."""
+    items, start, depth = [], 0, 0
+    for token in _LIST_TOKEN.finditer(text):
+        depth += (token[0] in ("[", "(", "{")) - (token[0] in ("]", ")", "}"))
+        if depth > limits.NESTING:
+            raise too_deep()
+        if depth < 0:
+            return None
+        if token[0] == "," and depth == 0:
+            items.append(text[start : token.start()])
+            start = token.end()
+    return None if depth else items + [text[start:]] * bool(text[start:].strip())
+
+
+class _Words(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(_WORDS[node.id]) if node.id in _WORDS else node
+
+
+def _destination(resolver: Resolver, steps: KeyPath, origin: Origin, may_add: bool) -> tuple[KeyPath, Any]:
+    """The exact keys that `steps` mean, and the value now there."""
+    written = resolver.root
+    path: KeyPath = ()
+    for index, step in enumerate(steps):
+        if is_text(written.value, REQUIRED):
+            return (*path, *steps[index:]), None
+        is_computed = type(written.value) is str and not (is_key_reference(written.value) or shared_path(written.value))
+        place = written if is_computed else resolver.follow(written)
+        try:
+            written = resolver.step(place, step)
+        except MissingKeyError as error:
+            rest, value = steps[index:], place.value
+            if type(value) is Ready and value.origin:
+                raise already_built(Place(None, Place(nested((step,), None, origin)), step), value) from None
+            extends = type(value) in SEQUENCES and rest in ((APPEND,), (PREPEND,))
+            if extends or (may_add and (type(value) is Node or value is None)) or _may_take(place, rest, resolver):
+                return (*path, *rest), None
+            raise _unknown_key(error, place, steps, index, origin) from None
+        # A positional argument keeps its name, so that the merger can also delete it.
+        path += (written.key if written.parent is place else step,)
+    return path, written.value
+
+
+def _may_take(place: Place, rest: KeyPath, resolver: Resolver) -> bool:
+    if not is_call(place.value):
+        return rest == (TARGET,) and type(place.value) is Node
+    target = resolver.target_of(place.child(TARGET))
+    if type(target) is str:  # not imported yet: checking or building decides
+        return len(rest) == 1 or "_args_" in place.value
+    accepted = accepted_keywords(target)
+    return len(rest) == 1 and (accepted is None or rest[0] in accepted or rest[0] in MARKERS)
+
+
+def _unknown_key(error: ConfigError, place: Place, steps: KeyPath, index: int, origin: Origin) -> ConfigError:
+    fix = error.fix
+    if type(place.value) is Node:
+        names = [*place.value, *((is_call(place.value) and accepted_keywords(place.value[TARGET])) or ())]
+        deeper = [format_path(path) for path in deeper_homes(place, steps[index:])]
+        if deeper and not nearest(steps[index], names, cutoff=0.8):
+            fix = f"did you mean {' or '.join(deeper[:3])}?"
+        else:
+            fix = suggest(steps[index], names)
+        fix = f"{fix} To add a new key, write +{format_path(steps)}=...".strip()
+    return ConfigError(error.problem, origin=origin, fix=fix)
+
+
+def deeper_homes(place: Place, steps: KeyPath) -> Iterator[KeyPath]:
+    """Paths below `place` where `steps` would fit: for a setting aimed too high."""
+    for inner in walk(place):
+        if inner is place or type(inner.value) is not Node:
+            continue
+        takes = is_call(inner.value) and len(steps) == 1 and steps[0] in (accepted_keywords(inner.value[TARGET]) or ())
+        if takes or steps[0] in inner.value:
+            yield (*inner.path, *steps)

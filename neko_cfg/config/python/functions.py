@@ -1,0 +1,53 @@
+"""Config functions, and the block that switches the rewrite off inside one."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import collector_paused
+from ..tree import Origin
+from .failures import user_code
+from .session import SESSION, Session
+
+
+class ConfigFunction:
+    """A rewritten function. Config code expands it in place; plain Python gets its tree."""
+
+    def __init__(self, body: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, body)
+        self.body = body
+
+    def __get__(self, instance: Any, owner: type | None = None) -> ConfigFunction:
+        return ConfigFunction(self.body.__get__(instance, owner))
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        code = self.body.__code__
+        outer = SESSION.get(None)
+        session = outer or Session()
+        token = SESSION.set(session)
+        try:
+            with collector_paused(), user_code():
+                result = self.body(*arguments, **keywords)
+                if outer is None:
+                    session.finish()
+                return session.tree(result, Origin(code.co_filename, code.co_firstlineno))
+        finally:
+            SESSION.reset(token)
+
+
+class _PlainBlock:
+    """`with disable_neko_cfg:` makes a block of a config function plain Python."""
+
+    def __call__(self) -> _PlainBlock:
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+
+disable_neko_cfg = _PlainBlock()

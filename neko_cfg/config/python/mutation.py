@@ -1,0 +1,57 @@
+"""Assignment to an item or an attribute, in config code."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+from ..tree import TARGET, Node, Origin
+from .session import SESSION, Waiting
+
+
+class Mutation:
+    """Stands in for the object on the left of `x[key] = ...`, `x.name = ...` or `del`."""
+
+    def __init__(self, subject: Any, origin: Origin) -> None:
+        object.__setattr__(self, "state", (subject, origin))
+
+    def __getattribute__(self, name: str) -> Any:
+        return SESSION.get().need(getattr(_subject(self), name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(_subject(self), name, SESSION.get().use(value, strict=not _is_module(self)))
+
+    def __delattr__(self, name: str) -> None:
+        delattr(_subject(self), name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return SESSION.get().need(_subject(self)[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        session, (subject, origin) = SESSION.get(), object.__getattribute__(self, "state")
+        if call := _editable_call(subject, key):
+            call[key], call.origins = session.tree(value, origin), {**call.origins, key: origin}
+            return
+        subject = session.need(subject)
+        record = session.written.get(id(subject))
+        subject[key] = value if record else session.use(value, strict=type(subject) not in (dict, list))
+        if record and type(key) is not slice:
+            record[1][key % len(subject) if type(subject) is list else key] = origin
+
+    def __delitem__(self, key: Any) -> None:
+        call = _editable_call(object.__getattribute__(self, "state")[0], key)
+        del (call or _subject(self))[key]
+
+
+def _subject(mutation: Mutation) -> Any:
+    return SESSION.get().need(object.__getattribute__(mutation, "state")[0])
+
+
+def _is_module(mutation: Mutation) -> bool:
+    """A parent's variable may hold a reference, which that parent then stores."""
+    return isinstance(_subject(mutation), ModuleType)
+
+
+def _editable_call(subject: Any, key: Any) -> Node | None:
+    is_open = type(subject) is Waiting and subject.node.built is None and subject.node[TARGET] is not getattr
+    return subject.node if is_open and type(key) is str else None

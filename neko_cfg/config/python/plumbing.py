@@ -1,0 +1,86 @@
+"""Calls that run while loading yet leave their items deferred: config functions, and list and dict plumbing."""
+
+from __future__ import annotations
+
+from types import BuiltinMethodType, GeneratorType
+from typing import Any
+
+from ..capture import VIEWS
+from ..tree import Origin, entries
+from .functions import ConfigFunction
+from .rewrite import Site
+from .session import Session
+
+_PLUMBING = (dict, list, tuple, zip, enumerate)
+# For each method of a list or dict, the positional argument that it only stores or hands back.
+_STORED_ARGUMENT = {"append": 0, "insert": 1, "get": 1, "pop": 1, "setdefault": 1, "fromkeys": 1}
+_COMPARES_ITEMS = frozenset({"sort", "index", "count", "remove"})
+
+
+def runs_while_loading(target: Any) -> bool:
+    kind = type(target)
+    if kind is type:
+        return target in _PLUMBING
+    if kind is BuiltinMethodType:
+        return type(target.__self__) in (dict, list) or target.__self__ is dict
+    return kind is ConfigFunction
+
+
+def plumb(session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Run a config function or container plumbing, which leave the items that they handle deferred."""
+    if target is dict and not arguments:
+        return session.own(keywords, dict(site.keyed), site.origin)
+    if type(target) is ConfigFunction:
+        result = target.body(*arguments, **keywords)
+        return session.own(result, {}, site.origin) if type(result) is GeneratorType else result
+    if type(target) is not type:
+        return _container_method(session, site, target, arguments, keywords)
+    arguments = tuple(map(session.need, arguments))
+    result = target(*arguments, **(keywords if target is dict else session.use(keywords)))
+    if target in (zip, enumerate):
+        return session.own(result, {}, site.origin)
+    if target is dict:
+        result = {session.use(key): item for key, item in result.items()}
+    return session.own(result, inherited_origins(session, result, arguments, site.origin) | site.keyed, site.origin)
+
+
+def _container_method(session: Session, site: Site, method: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+    receiver, name = method.__self__, method.__name__
+    record = session.written.get(id(receiver))
+    if name in _COMPARES_ITEMS or (record is None and receiver is not dict and name != "get"):
+        # Someone else may read this container, so nothing deferred goes into it.
+        session.use(receiver if record else None, strict=False)
+        arguments, keywords = session.use(arguments, strict=False), session.use(keywords, strict=False)
+    else:
+        keep = _STORED_ARGUMENT.get(name)
+        arguments = [item if index == keep else session.need(item) for index, item in enumerate(arguments)]
+    reorders = record and type(receiver) is list and name not in ("append", "extend", "copy", "index", "count")
+    before, length = (
+        (session.own(list(receiver), record[1]) if record and reorders else None),
+        len(receiver) if record else 0,
+    )
+    result = method(*arguments, **keywords)
+    if name in ("copy", "fromkeys") or type(result) in VIEWS:
+        session.own(result, dict(record[1]) if record else {}, site.origin)
+    elif before is not None:
+        session.own(receiver, inherited_origins(session, receiver, [before], site.origin))
+    elif record and type(receiver) is list:
+        record[1].update(dict.fromkeys(range(length, len(receiver)), site.origin))
+    elif record and name in ("update", "setdefault"):
+        given = [*keywords, *(key for item in arguments if type(item) is dict for key in item)]
+        changed = given if name == "update" else list(receiver)[length:]
+        record[1].update({key: site.keyed.get(key, site.origin) for key in changed})
+    return result
+
+
+def inherited_origins(session: Session, result: Any, sources: Any, default: Origin) -> dict[Any, Origin]:
+    """Items keep the line that wrote them when they move from the `sources` into a new container."""
+    is_dict = type(result) is dict
+    known = {
+        key if is_dict else id(item): record[1][key]
+        for record in (session.written.get(id(source)) for source in sources)
+        if record and type(record[0]) in ((dict,) if is_dict else (list, tuple))
+        for key, item in entries(record[0])
+        if key in record[1]
+    }
+    return {key: known.get(key if is_dict else id(item), default) for key, item in entries(result)}

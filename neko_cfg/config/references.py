@@ -1,0 +1,276 @@
+"""Following references, lazily: only what is read or built has to resolve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from . import limits
+from .errors import ConfigError, MissingKeyError, suggest
+from .merge import Merger
+from .signatures import parameters_of
+from .targets import find_target, is_method_name
+from .text import RELATIVE_START, SIMPLE_REFERENCE, has_reference, is_special, shared_path, unescape, with_braces
+from .tree import (
+    ARGS,
+    CONTAINERS,
+    COPY,
+    EDITS,
+    REQUIRED,
+    SEQUENCES,
+    TARGET,
+    KeyPath,
+    Node,
+    Place,
+    Ready,
+    format_path,
+    is_call,
+    is_constant,
+    is_scalar,
+    parse_path,
+    rebuilt,
+    walk,
+)
+
+
+class NeedsBuilding(Exception):
+    """The text holds the result of a call, and this resolver may not make calls."""
+
+
+class Resolver:
+    """Turns the place where a value is written into the place of what it stands for."""
+
+    def __init__(self, root: Any, build: Callable[[Place], Any] | None = None, may_import: bool = False) -> None:
+        self.root = Place(root)
+        self.on_reference: Callable[[Place, Place], None] | None = None
+        self._build = build
+        self._may_import = may_import
+        self._resolved: dict[KeyPath, Place] = {}
+        self._in_progress: dict[KeyPath, Place] = {}
+        self._homes: dict[int, Place] = {}
+        self._copied = 0
+
+    def follow(self, place: Place) -> Place:
+        """A place that holds a container, a `Ready` or a plain value."""
+        value = place.value
+        if type(value) is Node:
+            if value.shared:
+                place = self._home(place)
+            if EDITS not in value:
+                return place
+        elif type(value) is not str or not is_special(value):
+            return place
+        path = place.path
+        if path not in self._resolved:
+            if path in self._in_progress:
+                raise circular(list(self._in_progress.values())[list(self._in_progress).index(path) :])
+            if len(self._in_progress) > limits.REFERENCE_DEPTH:
+                problem = f"more than {limits.REFERENCE_DEPTH} references lead one to another."
+                raise ConfigError.at(place, problem, "refer to the last key directly.")
+            self._in_progress[path] = place
+            try:
+                self._resolved[path] = self._edited(place) if type(value) is Node else self._interpreted(place)
+            finally:
+                del self._in_progress[path]
+        return self._resolved[path]
+
+    def locate(self, steps: Iterable[Any], start: Place | None = None) -> Place:
+        """The place that `steps` lead to. References on the way are followed; the last one is not."""
+        place = start or self.root
+        for step in steps:
+            place = self.step(self.follow(place), step)
+        return place
+
+    def step(self, place: Place, step: Any) -> Place:
+        value = place.value
+        index = int(step) if type(step) is str and step.removeprefix("-").isdecimal() and len(step) < 20 else step
+        if type(value) is Node:
+            for key in (step, index):
+                if key in value:
+                    return place.child(key)
+            names = self.positional_names(place)
+            if step in names:
+                return place.child(ARGS).child(names.index(step))
+            problem, fix = f"has no key {step!r}", suggest(step, [*value, *names])
+        elif type(value) in SEQUENCES:
+            if type(index) is int and -len(value) <= index < len(value):
+                return place.child(index % len(value))
+            problem, fix = f"is a list of {len(value)} items, with no index {step!r}", "count from 0."
+        else:
+            shown = type(value.value if type(value) is Ready else value).__name__
+            problem, fix = f"is a finished {shown}, so it has no key {step!r}", "use the value whole."
+        raise MissingKeyError(f"{format_path(place.path) or 'the config'} {problem}.", origin=place.origin, fix=fix)
+
+    def positional_names(self, place: Place) -> tuple[str, ...]:
+        call = place.value
+        if TARGET not in call or type(call.get(ARGS)) not in SEQUENCES:
+            return ()
+        return parameters_of(self.target_of(place.child(TARGET))).positional[: len(call[ARGS])]
+
+    def target_of(self, place: Place) -> Any:
+        """The target written at `place`, as far as it can be known without building."""
+        target = self.follow(place).value
+        target = target.value if type(target) is Ready else target
+        if type(target) is str and self._may_import and not is_method_name(target):
+            return find_target(target, place)
+        return target
+
+    def referent(self, place: Place, path: str) -> Place:
+        """The place that the reference to `path`, written at `place`, points to."""
+        rest = path.lstrip(".")
+        steps, dots, above = parse_path(rest), len(path) - len(rest), list(place.lineage())
+        if steps is None:
+            raise ConfigError.at(place, f"{path!r} is not a key path.", "write it like ${train.epochs} or ${.sibling}.")
+        if dots >= len(above):
+            raise ConfigError.at(place, f"the reference to {path!r} climbs above the root.", "remove a dot.")
+        try:
+            found = self.locate(steps, above[dots] if dots else None)
+        except MissingKeyError as error:
+            fix = error.fix
+            if not dots and type(above[1].value) is Node and steps[0] in above[1].value.keys() - {place.key}:
+                fix = f"for the sibling, start with a dot: ${{.{path}}}."
+            raise ConfigError.at(place, f"refers to {path!r}, but {error.problem}", fix) from None
+        if self.on_reference:
+            self.on_reference(place, found)
+        return found
+
+    def operand(self, place: Place, path: str) -> Any:
+        """The plain value of a reference that is part of a text or a resolver's argument."""
+        return self._plain(self.referent(place, path), place, ())
+
+    def _plain(self, written: Place, user: Place, inside: tuple[Place, ...]) -> Any:
+        found = self.follow(written)
+        value = found.value
+        if is_call(value):
+            if self._build is None:
+                raise NeedsBuilding
+            value = self._build(found)
+            if not is_scalar(value):
+                problem = f"{format_path(found.path)} gives a {type(value).__name__}, not a number or text."
+                raise ConfigError.at(user, problem, "refer to one of its arguments instead.")
+        elif type(value) in CONTAINERS:
+            if any(outer.value is value for outer in inside):
+                raise circular([*inside])
+            self._count(len(value), user)
+            items = [self._plain(child, user, (*inside, found)) for child in found.children()]
+            return dict(zip(value, items, strict=True)) if type(value) is Node else items
+        return value.value if type(value) is Ready else value
+
+    def _interpreted(self, place: Place) -> Place:
+        if place.value == REQUIRED:
+            fix = f"set it in a child config, or on the command line: {format_path(place.path)}=VALUE"
+            raise ConfigError.at(place, "needs a value, but is still '???'.", fix)
+        if not has_reference(place.value):
+            return place.holding(Ready(unescape(place.value)))
+        text = with_braces(place.value)
+        if whole := SIMPLE_REFERENCE.fullmatch(text):
+            return self.copy(self.referent(place, whole[1]), place)
+        if (path := shared_path(text)) is not None and "$" not in path:
+            return self.follow(self.referent(place, path))
+        pieces = SIMPLE_REFERENCE.split(text)
+        if any("${" in piece or piece.endswith("\\") for piece in pieces[::2]):
+            from .grammar import interpret
+
+            return interpret(text, place, self)
+        pieces[1::2] = [str(self.operand(place, path)) for path in pieces[1::2]]
+        return place.holding(Ready(bounded_text("".join(pieces), place)))
+
+    def _edited(self, place: Place) -> Place:
+        node = place.value
+        if COPY in node:
+            # The reference reads as if it stood at this key, where its author put it.
+            start = self._interpreted(place.holding(node[COPY]))
+            value, source = self._duplicate(start, place, for_edits=True), start.source
+        else:
+            value, source = self._duplicate(place, place, for_edits=True), None
+            del value[EDITS]
+        for edit in node[EDITS]:
+            value = Merger(self._named_target).merge(value, place.holding(edit))
+        return place.holding(value, source)
+
+    def _named_target(self, place: Place) -> Any:
+        return find_target(place.value, place) if self._may_import and type(place.value) is str else place.value
+
+    def copy(self, written: Place, destination: Place) -> Place:
+        """What a plain reference gives: the value, with new calls from the same recipes."""
+        found = self.follow(written)
+        if type(found.value) not in CONTAINERS:
+            return destination.holding(self._duplicate(found, destination))
+        source = found.value if found.source is None else found.source
+        for outer in destination.lineage():
+            if outer.value is found.value or outer.source is source:
+                raise circular([destination, outer])
+        return destination.holding(self._duplicate(found, destination), source)
+
+    def _duplicate(self, top: Place, destination: Place, for_edits: bool = False) -> Any:
+        copies: dict[int, Any] = {}
+        moves, top_depth = top.path != destination.path, len(top.path)
+
+        def duplicate(place: Place) -> Any:
+            value = place.value
+            if type(value) is str:
+                return _anchored(place, top_depth) if moves and "$" in value else value
+            if type(value) is Ready and value.origin and moves and not is_constant(value.value):
+                problem = f"cannot copy {format_path(place.path)}: that object was built while its file loaded."
+                fix = f"use the same object with '${{shared:{format_path(top.path)}}}', or write a second call."
+                raise ConfigError.at(destination, problem, fix, [("it was built at", value.origin)])
+            if type(value) not in CONTAINERS or (not moves and place is not top and is_call(value) and value.shared):
+                return value
+            if id(value) in copies:
+                if is_call(value):
+                    copies[id(value)].shared = True
+                return copies[id(value)]
+            self._count(len(value) + 1, destination)
+            made = copies[id(value)] = rebuilt(place, duplicate)
+            # An edit elsewhere may reach a call through its references, and then it is another recipe.
+            if is_call(value) and not (for_edits and any(has_reference(inner.value) for inner in walk(place))):
+                made.recipe = value.recipe or value
+            return made
+
+        return duplicate(top)
+
+    def _count(self, values: int, place: Place) -> None:
+        self._copied += values
+        if self._copied > limits.COPIED_VALUES:
+            problem = f"references expand to more than {limits.COPIED_VALUES:,} values."
+            raise ConfigError.at(place, problem, "use ${shared:...}, which copies nothing.")
+
+    def _home(self, place: Place) -> Place:
+        """The first use of a shared call. Its relative references are read from there, whoever asks."""
+        if not self._homes:
+            for found in walk(self.root):
+                if is_call(found.value) and EDITS not in found.path:
+                    self._homes.setdefault(id(found.value), found)
+        return self._homes.setdefault(id(place.value), place)
+
+
+def _anchored(place: Place, top_depth: int) -> str:
+    """The text, with each relative reference that leaves the copied subtree made absolute."""
+    path = place.path
+
+    def anchor(start: Any) -> str:
+        depth = len(path) - len(start[2])
+        if depth >= top_depth or depth < 0:
+            return str(start[0])
+        return f"{start[1]}{format_path(path[:depth])}{'.' if depth else ''}"
+
+    return RELATIVE_START.sub(anchor, place.value)
+
+
+def bounded_text(text: str, place: Place) -> str:
+    if len(text) > limits.TEXT_LENGTH:
+        problem = f"references expand to more than {limits.TEXT_LENGTH:,} characters."
+        raise ConfigError.at(place, problem, "check for texts that repeat one another.")
+    return text
+
+
+def circular(chain: list[Place]) -> ConfigError:
+    names = " -> ".join(format_path(place.path) or "the whole config" for place in [*chain, chain[0]])
+    related = [("and at", place.origin) for place in chain[1:6]]
+    return ConfigError.at(chain[0], f"references form a circle: {names}.", "give one of them a value.", related)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a value is its own meaning, so that a walker need not make a place for it."""
+    kind = type(value)
+    return not is_special(value) if kind is str else kind not in CONTAINERS and kind is not Ready

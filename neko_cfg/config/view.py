@@ -1,0 +1,233 @@
+"""What users hold: a window on one part of a document, and the functions that read and build it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping, MutableMapping, MutableSequence
+from typing import Any
+
+from .build import Construction
+from .capture import Capture, HasTree
+from .document import Document
+from .errors import ConfigError, MissingKeyError, bounded
+from .references import Resolver
+from .tree import (
+    DELETE,
+    REPLACE,
+    TARGET,
+    UNKNOWN,
+    KeyPath,
+    ListNode,
+    Node,
+    Origin,
+    Place,
+    Ready,
+    TupleNode,
+    container,
+    nested,
+    sequence,
+    with_origins,
+)
+from .walker import Walker
+
+
+class View(HasTree):
+    """Holds a key path, not a node, so that it always shows the document as it now is."""
+
+    __slots__ = ("_document", "_path")
+    _document: Document
+    _path: KeyPath
+
+    def __init__(self, document: Document, path: KeyPath = ()) -> None:
+        object.__setattr__(self, "_document", document)
+        object.__setattr__(self, "_path", path)
+
+    def _resolver(self) -> Resolver:
+        document = self._document
+        return Resolver(document.root, lambda place: Construction(document, document.scalars).visit(place))
+
+    def _place(self) -> Place:
+        resolver = self._resolver()
+        return resolver.follow(resolver.locate(self._path))
+
+    def _as_tree(self) -> Any:
+        return self._place().value
+
+    def __getitem__(self, key: Any) -> Any:
+        with bounded():
+            resolver = self._resolver()
+            written = resolver.locate((*self._path, key))
+            value = resolver.follow(written).value
+        if type(value) is Node:
+            return Config(self._document, written.path)
+        if type(value) in (ListNode, TupleNode):
+            items = ConfigList(self._document, written.path)
+            return items if type(value) is ListNode else tuple(items)
+        return value.value if type(value) is Ready else value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        origin = _caller()
+        tree = Capture().tree(value, origin)
+        if type(tree) is Node:  # assignment replaces, where a child's dict would merge
+            tree = container(Node, {**tree, REPLACE: True}, {**tree.origins, REPLACE: origin})
+        self._document.apply(nested((*self._path, key), tree, origin))
+
+    def __delitem__(self, key: Any) -> None:
+        self._resolver().locate((*self._path, key))
+        self[key] = DELETE
+
+    def __len__(self) -> int:
+        return len(self._place().value)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(to_dict(self) == (to_dict(other) if isinstance(other, View) else other))
+
+    def __repr__(self) -> str:
+        # As written, so that an environment variable's value never reaches a log this way.
+        return f"{type(self).__name__}({self._as_tree()!r})"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        document = Document()
+        document.apply(self._document.root)
+        document.files, document.overrides = dict(self._document.files), list(self._document.overrides)
+        return type(self)(document, self._path)
+
+    def __copy__(self) -> Any:
+        return self.__deepcopy__({})
+
+
+class Config(View, MutableMapping[Any, Any]):
+    """A dict or a call. Keys read as attributes or items, with references resolved."""
+
+    __slots__ = ()
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("__") or key in View.__slots__:
+            raise AttributeError(key)
+        return self[key]
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        self[key] = value
+
+    def __delattr__(self, key: str) -> None:
+        del self[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self._place().value))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._place().value
+
+    def __dir__(self) -> list[str]:
+        return [key for key in self if isinstance(key, str)]
+
+
+class ConfigList(View, MutableSequence[Any]):
+    """A list of the config."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(self)[index]
+        try:
+            return super().__getitem__(index)
+        except MissingKeyError as error:
+            raise _MissingIndexError(error.problem, origin=error.origin, fix=error.fix) from None
+
+    def insert(self, index: int, value: Any) -> None:
+        origin, items = _caller(), with_origins(self._as_tree())
+        kept = [item for item, _ in items]
+        items.insert(index, (Capture().tree(value, origin), origin))
+        self._document.apply(nested(self._path, sequence(ListNode, items), origin), kept)
+
+
+class _MissingIndexError(ConfigError, IndexError):
+    pass
+
+
+def _caller() -> Origin:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__") in (__name__, "collections.abc"):
+        frame = frame.f_back
+    return Origin(frame.f_code.co_filename, frame.f_lineno)
+
+
+def located(value: Any) -> tuple[Document, KeyPath]:
+    """The document that a view looks into. Any other value becomes a document of its own."""
+    if isinstance(value, View):
+        return value._document, value._path
+    path: KeyPath = ()
+    if "omegaconf" in sys.modules and hasattr(type(value), "_get_root"):
+        while value._get_parent() is not None:  # its references reach the whole config
+            path, value = (value._key(), *path), value._get_parent()
+    document = Document()
+    document.apply(Capture().tree(value, UNKNOWN))
+    return document, path
+
+
+def to_dict(config: Any) -> Any:
+    """Plain dicts, lists and tuples, with references resolved and calls unbuilt."""
+    with bounded():
+        if type(config) is tuple:
+            return tuple(to_dict(item) if isinstance(item, (View, tuple)) else item for item in config)
+        document, path = located(config)
+        resolver = Resolver(document.root)
+        return Walker(resolver).visit(resolver.locate(path))
+
+
+def to_omegaconf(config: Any) -> Any:
+    """The config as OmegaConf containers, with references kept and targets as dotted paths."""
+    from .exchange import mirror
+
+    with bounded():
+        document, path = located(config)
+        converted = mirror(Resolver(document.root))
+        for key in path:
+            converted = converted[key]
+        return converted
+
+
+class Builder:
+    """Builds parts of one config in several steps. Each call gives one object, however often it is reached."""
+
+    def __init__(self, config: Any) -> None:
+        with bounded():
+            self._config = config
+            document, self._path = located(config)
+            self._construction = Construction(document)
+
+    def __call__(self, part: Any, /, **keywords: Any) -> Any:
+        """Build `part`. Keyword arguments win over the config's, and pass through untouched."""
+        construction = self._construction
+        if part is self._config:
+            path = self._path
+        elif isinstance(part, View) and part._document is construction.document:
+            path = part._path
+        elif type(part) is tuple:
+            return tuple(map(self, part))
+        elif isinstance(part, View) or (isinstance(part, dict) and TARGET in part):
+            problem = "a Builder builds parts of the config that it was given, and this is not one."
+            raise ConfigError(problem, fix="take both from one load_config(...), or use instantiate.")
+        else:  # reading the key has already given a finished value
+            return part
+        with bounded():
+            construction.refresh()
+            place = construction.resolver.locate(path)
+            return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
+
+
+def instantiate(config: Any, /, **keywords: Any) -> Any:
+    """Build a config, or one part of it. Keyword arguments win, and pass through untouched."""
+    if type(config) is tuple and (view := _first_view(config)) is not None:
+        return Builder(view)(config)
+    if isinstance(config, (Mapping, MutableSequence, tuple)) or keywords:
+        return Builder(config)(config, **keywords)
+    return config
+
+
+def _first_view(value: Any) -> View | None:
+    """A config's tuple reads as a real tuple, with views inside."""
+    if type(value) is tuple:
+        return next((view for view in map(_first_view, value) if view is not None), None)
+    return value if isinstance(value, View) else None

@@ -1,0 +1,44 @@
+"""What the engine cannot learn about MindSpore's objects by asking Python. Nothing here imports MindSpore."""
+
+from __future__ import annotations
+
+import sys
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from inspect import Signature
+
+
+def hidden_signature(target: Any) -> Signature | None:
+    """The real signature of a constructor that MindSpore wraps without `functools.wraps`."""
+    import inspect
+
+    constructor = getattr(target, "__init__", None) if isinstance(target, type) else None
+    if not isinstance(constructor, FunctionType) or not constructor.__module__.startswith("mindspore."):
+        return None
+    while constructor.__name__ != "__init__" or hasattr(constructor, "__wrapped__"):
+        enclosed = [cell.cell_contents for cell in constructor.__closure__ or ()]
+        inner = getattr(constructor, "__wrapped__", None) or next(
+            (f for f in enclosed if isinstance(f, FunctionType)), None
+        )
+        if inner is None:
+            return None
+        constructor = inner
+    parameters = list(inspect.signature(constructor).parameters.values())[1:]
+    if constructor.__qualname__ == "Adam.__init__":  # it reads two names from **kwargs, and ignores any other
+        extras = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False) for name in _ADAM_EXTRAS]
+        parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD] + extras
+    return inspect.Signature(parameters)
+
+
+_ADAM_EXTRAS = ("use_lazy", "use_offload")
+
+
+def dtype_name(value: Any) -> str | None:
+    """`mindspore.float32` and its like do not know their own names."""
+    if not type(value).__module__.startswith("mindspore._c_expression"):
+        return None
+    names = (name for name, known in vars(sys.modules["mindspore"]).items() if known is value)
+    wanted = str(value).lower()
+    return next((f"mindspore.{name}" for name in sorted(names, key=lambda name: name != wanted)), None)
