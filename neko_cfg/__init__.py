@@ -1,5 +1,7 @@
 """Configs written as ordinary Python, and a MindSpore trainer that runs them."""
 
+from typing import TYPE_CHECKING
+
 from . import mindspore_names
 from .config import signatures, targets
 from .config.errors import ConfigError
@@ -7,18 +9,34 @@ from .config.load import load_config
 from .config.python.decorator import neko_cfg
 from .config.python.functions import disable_neko_cfg
 from .config.view import Builder, Config, instantiate, to_dict, to_omegaconf
+from .lazy import lazy_attributes
+from .registry import ModuleType, Register, Registry, table
+
+if TYPE_CHECKING:
+    from .tools import check, diff, explain, show
 
 signatures.SIGNATURE_ADAPTERS.append(mindspore_names.hidden_signature)
 targets.OBJECT_NAMERS.append(mindspore_names.dtype_name)
+targets.NAME_LOOKUPS.append(table.find)
+targets.REGISTRATIONS.append(table.registrations)
+
+__getattr__ = lazy_attributes(__name__, dict.fromkeys(["check", "diff", "explain", "show"], "tools"))
 
 __all__ = [
     "Builder",
     "Config",
     "ConfigError",
+    "ModuleType",
+    "Register",
+    "Registry",
+    "check",
+    "diff",
     "disable_neko_cfg",
+    "explain",
     "instantiate",
     "load_config",
     "neko_cfg",
+    "show",
     "to_dict",
     "to_omegaconf",
 ]

@@ -25,8 +25,11 @@ def hidden_signature(target: Any) -> Signature | None:
         if inner is None:
             return None
         constructor = inner
-    parameters = list(inspect.signature(constructor).parameters.values())[1:]
-    if constructor.__qualname__ == "Adam.__init__":  # it reads two names from **kwargs, and ignores any other
+    # Its annotations are narrower than what it takes.
+    parameters = [part.replace(annotation=part.empty) for part in inspect.signature(constructor).parameters.values()][
+        1:
+    ]
+    if constructor.__qualname__ == "Adam.__init__":  # its **kwargs takes just two names
         extras = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False) for name in _ADAM_EXTRAS]
         parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD] + extras
     return inspect.Signature(parameters)

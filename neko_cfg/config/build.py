@@ -13,10 +13,12 @@ from .signatures import argument_problems, unwanted
 from .targets import find_target, invoke, is_method_name, short_name
 from .tree import (
     ARGS,
+    CONTAINERS,
     PARTIAL,
     SELF,
     TARGET,
     UNKNOWN,
+    KeyPath,
     ListNode,
     Node,
     Place,
@@ -25,6 +27,7 @@ from .tree import (
     is_call,
     is_scalar,
     sequence,
+    walk,
     with_origins,
 )
 from .walker import Walker
@@ -55,6 +58,10 @@ class Construction(Walker):
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
+        if ARGS in node or SELF in node:  # in Python's order however the keys lie, since building draws random numbers
+            for key in (TARGET, SELF, ARGS):
+                if type(node.get(key)) in CONTAINERS:
+                    self.visit(place.child(key))
         fields = self.fields(place)
         target = fields[TARGET]
         if type(target) is str and not is_method_name(target):
@@ -72,6 +79,11 @@ class Construction(Walker):
         if is_scalar(result):
             self._scalars[id(recipe)] = recipe, result
         return result
+
+    def numbers(self) -> list[tuple[KeyPath, Any]]:
+        """The calls so far that gave a number, such as a count of classes, and what each gave."""
+        found = ((place, self._scalars.get(id(place.value))) for place in walk(self.resolver.root))
+        return [(place.path, known[1]) for place, known in found if known and type(known[1]) in (int, float)]
 
     def with_keywords(self, written: Place, keywords: dict[str, Any]) -> Any:
         """Build a call with some arguments given by the caller. Those that they displace are not built."""
@@ -102,7 +114,7 @@ def call_problems(place: Place, target: Any) -> list[ConfigError]:
         ]
     if is_method_name(target):
         return [] if SELF in node else [ConfigError.at(place.child(TARGET), "a method needs _self_.", "add _self_.")]
-    if not callable(target):
+    if not (callable(target) or is_call(target)):
         fix = "give a class, a function, a dotted path or a registered name."
         return [ConfigError.at(place.child(TARGET), f"{target!r} cannot be called.", fix)]
     return list(argument_problems(place, target))
@@ -113,6 +125,8 @@ def _failure(place: Place, target: Any, error: Exception) -> ConfigError:
         return problems[0]
     if isinstance(error, ConfigError):
         problem, fix = (error.problem, error.fix) if error.origin is None else (str(error), "")
+    elif type(error).__module__.startswith("neko_cfg."):  # already in our own words
+        problem, fix = str(error), ""
     else:
         problem, fix = f"{short_name(target)} failed. {describe(error)}", ""
     written = place.value.origins

@@ -15,7 +15,8 @@ from .tree import UNKNOWN, Node, Place, container, nested
 class Document:
     def __init__(self) -> None:
         self.root: Any = container(Node, (), {})
-        self.files: dict[str, str] = {}  # the text of each file that was read, the loaded one first
+        self.files: dict[str, str] = {}  # the text of each file that was read
+        self.source_file: str | None = None  # if that file and the overrides give this very tree
         self.overrides: list[str] = []
         self.version = 0
         # Calls that reading a text had to make, so that building agrees with what was read.
@@ -33,6 +34,13 @@ class Document:
                 self.root = with_successors(Place(self.root), merger.successors, {})
             waiting += [self._at_shared_object(edit) for edit in merger.through_aliases]
             merger.successors, merger.through_aliases = {}, []
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Document:
+        """A tree of its own, with the same finished objects at its leaves."""
+        other = Document()
+        other.apply(self.root)
+        other.files, other.overrides, other.source_file = dict(self.files), list(self.overrides), self.source_file
+        return other
 
     def _at_shared_object(self, edit: Place) -> Any:
         resolver = Resolver(self.root)

@@ -43,6 +43,14 @@ class ConfigError(Exception):
         return cls(problem, path=place.path, origin=place.origin, fix=fix, related=related)
 
 
+class ConfigErrors(ConfigError):
+    """Several mistakes, found in one pass."""
+
+    def __init__(self, errors: list[ConfigError]) -> None:
+        super().__init__("\n\n".join([f"{len(errors)} problems.", *map(str, errors)]))
+        self.errors = errors
+
+
 class MissingKeyError(ConfigError, AttributeError, KeyError):
     """Also the errors that `getattr`, `hasattr` and `Mapping.get` expect."""
 

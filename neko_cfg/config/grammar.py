@@ -82,6 +82,8 @@ class _Visitor(GrammarVisitor):
         name, arguments = call["name"], call["args"]
         if name == "calc":
             return calculate(*arguments)
+        if name != "shared" and not self.resolver.may_run:
+            raise NeedsBuilding
         if name == "import":
             (path,) = arguments
             return find_target(path, self.place)

@@ -21,7 +21,7 @@ def search_roots(file: str | None) -> list[str]:
 @contextmanager
 def importable(name: str, file: str | None) -> Iterator[None]:
     """Let `import name` find a module of the project that `file` belongs to."""
-    root = _project_root(name, file)
+    root = project_root(name, file)
     if root is None:
         yield
         return
@@ -36,9 +36,13 @@ def importable(name: str, file: str | None) -> Iterator[None]:
             sys.path.append(root)
 
 
-def _project_root(name: str, file: str | None) -> str | None:
+def project_root(name: str, file: str | None, even_if_imported: bool = False) -> str | None:
+    """The folder of the user's project that holds the module `name`, if one does."""
     top, *rest = name.split(".")
-    if not top or top in sys.stdlib_module_names or getattr(sys.modules.get(top), "__file__", None):
+    is_imported = bool(getattr(sys.modules.get(top), "__file__", None))
+    if not top.isidentifier() or top in sys.stdlib_module_names or top == __name__.partition(".")[0]:
+        return None
+    if is_imported and not even_if_imported:
         return None
     installed = None if top in sys.modules else importlib.util.find_spec(top)
     is_installed = installed is not None and installed.origin is not None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
-import linecache
 import os
 from collections.abc import Iterable, Mapping
 from types import ModuleType
@@ -13,6 +11,7 @@ from . import limits
 from .capture import Capture
 from .document import Document
 from .errors import ConfigError, bounded, collector_paused, nearest
+from .files import Files
 from .imports import search_roots
 from .overrides import apply_override
 from .python.decorator import neko_cfg
@@ -24,15 +23,17 @@ SUFFIXES = (".py", ".yaml", ".yml", ".json")
 MINDFORMERS_BASE = "base_config"
 
 
-def load_config(source: Any, overrides: Iterable[str] = ()) -> Config:
+def load_config(source: Any, overrides: Iterable[str] = (), *, texts: Mapping[str, str] | None = None) -> Config:
     """Load a `.py`, `.yaml` or `.json` file, a config module or function, a dict or a `DictConfig`.
 
     `overrides` are `key.path=value` texts, applied in order as further children.
+    `texts` stand in for files, by real path, whether or not those still exist.
     """
     with collector_paused(), bounded():
-        loader = _Loader()
-        document = loader.merged(loader.lineage(loader.find(source, None)))
-        document.files = loader.texts
+        loader = _Loader(texts or {})
+        found = loader.find(source, None)
+        document = loader.merged(loader.lineage(found))
+        document.files, document.source_file = loader.files.texts, found if isinstance(found, str) else None
         for override in [overrides] if isinstance(overrides, str) else overrides:
             apply_override(document, override)
         return Config(document)
@@ -41,9 +42,9 @@ def load_config(source: Any, overrides: Iterable[str] = ()) -> Config:
 class _Loader:
     """Each config becomes a Python class whose bases are its parents, so that Python orders them."""
 
-    def __init__(self) -> None:
-        self.texts: dict[str, str] = {}
-        self._modules = Modules(self._text)
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self.files = Files(texts)
+        self._modules = Modules(self.files)
         self._lineages: dict[str, type] = {}
         self._reading: list[Any] = []
 
@@ -62,7 +63,7 @@ class _Loader:
             return source
         name = os.path.expanduser(os.fspath(source))
         tried = [os.path.join(root, name) for root in search_roots(origin and origin.file)]
-        file = next(filter(os.path.isfile, tried), None)
+        file = next(filter(self.files.exists, tried), None)
         if file is None:
             raise ConfigError(f"there is no config file {name!r}.", origin=origin, fix=_nearby_file(name, tried))
         if not file.lower().endswith(SUFFIXES):
@@ -71,7 +72,7 @@ class _Loader:
             )
         file = os.path.realpath(file)
         # Run now, so that the variables that it sets in other modules are there before any make_cfg is called.
-        if file.lower().endswith(".py") and defines_make_cfg(self._text(file)):
+        if file.lower().endswith(".py") and defines_make_cfg(self.files.text(file)):
             self._modules.open(file)
         return file
 
@@ -106,10 +107,10 @@ class _Loader:
 
     def _layers(self, source: Any, origin: Origin | None) -> list[Node]:
         suffix = os.path.splitext(source)[1].lower() if isinstance(source, str) else None
-        if suffix == ".py" and not defines_make_cfg(self._text(source)):
+        if suffix == ".py" and not defines_make_cfg(self.files.text(source)):
             from .readers.variables import read_variables
 
-            return read_variables(self._text(source), source, self._modules, self._inherited)
+            return read_variables(self.files.text(source), source, self._modules, self._inherited)
         if suffix == ".py" or callable(source):
             return [_called(self._modules.open(source).make_cfg if suffix else source)]
         if suffix == ".json":
@@ -122,7 +123,7 @@ class _Loader:
         else:
             fix = "give a path, an imported config module or a dict."
             raise ConfigError(f"{source!r} is not a config.", origin=origin, fix=fix)
-        tree = read(self._text(source), source)
+        tree = read(self.files.text(source), source)
         if tree is not None and type(tree) is not Node:
             fix = "write `key: value` lines, with an ASCII colon and a space after it."
             raise ConfigError("the top level of a config must be a dict.", origin=Origin(source, 1), fix=fix)
@@ -130,22 +131,6 @@ class _Loader:
 
     def _inherited(self, listed: Any, origin: Origin) -> Any:
         return self.merged(self._parents(listed, origin)).root
-
-    def _text(self, file: str) -> str:
-        if file not in self.texts:
-            try:
-                with open(file, "rb") as stream:
-                    data = stream.read()
-                is_python = file.lower().endswith(".py")
-                text = importlib.util.decode_source(data) if is_python else data.decode("utf-8-sig")
-            except OSError as error:
-                raise ConfigError(f"cannot read {file}: {error.strerror}.", fix="check its permissions.") from None
-            except (UnicodeError, SyntaxError) as error:
-                raise ConfigError(f"{file} is not UTF-8 text: {error}.", fix="save it as UTF-8.") from None
-            self.texts[file] = text
-            # Messages and tracebacks then show the text that was read, even if the file changes later.
-            linecache.cache[file] = (len(text), None, [line + "\n" for line in text.split("\n")], file)
-        return self.texts[file]
 
 
 def _called(function: Any) -> Node:

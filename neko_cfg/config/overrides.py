@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 import warnings
 from collections.abc import Iterator
@@ -13,8 +14,8 @@ from .capture import Capture
 from .document import Document
 from .errors import ConfigError, MissingKeyError, nearest, suggest, too_deep
 from .merge import already_built
-from .references import Resolver
-from .signatures import accepted_keywords
+from .references import NeedsBuilding, Resolver
+from .signatures import accepted_keywords, parameters_of
 from .text import has_reference, is_key_reference, shared_path
 from .tree import (
     APPEND,
@@ -116,7 +117,7 @@ def _destination(resolver: Resolver, steps: KeyPath, origin: Origin, may_add: bo
             extends = type(value) in SEQUENCES and rest in ((APPEND,), (PREPEND,))
             if extends or (may_add and (type(value) is Node or value is None)) or _may_take(place, rest, resolver):
                 return (*path, *rest), None
-            raise _unknown_key(error, place, steps, index, origin) from None
+            raise _unknown_key(error, place, steps, index, origin, resolver) from None
         # A positional argument keeps its name, so that the merger can also delete it.
         path += (written.key if written.parent is place else step,)
     return path, written.value
@@ -132,11 +133,13 @@ def _may_take(place: Place, rest: KeyPath, resolver: Resolver) -> bool:
     return len(rest) == 1 and (accepted is None or rest[0] in accepted or rest[0] in MARKERS)
 
 
-def _unknown_key(error: ConfigError, place: Place, steps: KeyPath, index: int, origin: Origin) -> ConfigError:
+def _unknown_key(
+    error: ConfigError, place: Place, steps: KeyPath, index: int, origin: Origin, resolver: Resolver
+) -> ConfigError:
     fix = error.fix
     if type(place.value) is Node:
         names = [*place.value, *((is_call(place.value) and accepted_keywords(place.value[TARGET])) or ())]
-        deeper = [format_path(path) for path in deeper_homes(place, steps[index:])]
+        deeper = [format_path(path) for path in deeper_homes(place, steps[index:], resolver)]
         if deeper and not nearest(steps[index], names, cutoff=0.8):
             fix = f"did you mean {' or '.join(deeper[:3])}?"
         else:
@@ -145,11 +148,13 @@ def _unknown_key(error: ConfigError, place: Place, steps: KeyPath, index: int, o
     return ConfigError(error.problem, origin=origin, fix=fix)
 
 
-def deeper_homes(place: Place, steps: KeyPath) -> Iterator[KeyPath]:
+def deeper_homes(place: Place, steps: KeyPath, resolver: Resolver) -> Iterator[KeyPath]:
     """Paths below `place` where `steps` would fit: for a setting aimed too high."""
     for inner in walk(place):
         if inner is place or type(inner.value) is not Node:
             continue
-        takes = is_call(inner.value) and len(steps) == 1 and steps[0] in (accepted_keywords(inner.value[TARGET]) or ())
-        if takes or steps[0] in inner.value:
+        target = None
+        with contextlib.suppress(ConfigError, NeedsBuilding):
+            target = resolver.target_of(inner.child(TARGET)) if TARGET in inner.value and len(steps) == 1 else None
+        if steps[0] in inner.value or steps[0] in parameters_of(target).keywords:
             yield (*inner.path, *steps)

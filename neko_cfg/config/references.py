@@ -34,15 +34,18 @@ from .tree import (
 
 
 class NeedsBuilding(Exception):
-    """The text holds the result of a call, and this resolver may not make calls."""
+    """The text holds the result of a call or of a resolver, and this resolver may not ask for that."""
 
 
 class Resolver:
     """Turns the place where a value is written into the place of what it stands for."""
 
-    def __init__(self, root: Any, build: Callable[[Place], Any] | None = None, may_import: bool = False) -> None:
+    def __init__(
+        self, root: Any, build: Callable[[Place], Any] | None = None, may_import: bool = False, may_run: bool = True
+    ) -> None:
         self.root = Place(root)
         self.on_reference: Callable[[Place, Place], None] | None = None
+        self.may_run = may_run  # whether resolvers that run code or read the environment may be asked
         self._build = build
         self._may_import = may_import
         self._resolved: dict[KeyPath, Place] = {}

@@ -23,11 +23,12 @@ class Parameters(NamedTuple):
     keywords: tuple[str, ...]
     required: tuple[str, ...]
     annotations: dict[str, Any]
+    none_by_default: tuple[str, ...]
     any_positional: bool
     any_keyword: bool
 
 
-OPEN = Parameters((), (), (), {}, any_positional=True, any_keyword=True)
+OPEN = Parameters((), (), (), {}, (), any_positional=True, any_keyword=True)
 
 
 def signature_of(target: Any) -> Signature | None:
@@ -60,6 +61,7 @@ def _parameters(target: Any) -> Parameters:
         keywords=tuple(p.name for p in named if p.kind is not p.POSITIONAL_ONLY),
         required=tuple(p.name for p in named if p.default is p.empty),
         annotations={p.name: p.annotation for p in named if p.annotation is not p.empty},
+        none_by_default=tuple(p.name for p in named if p.default is None),
         any_positional=any(p.kind is p.VAR_POSITIONAL for p in every),
         any_keyword=any(p.kind is p.VAR_KEYWORD for p in every),
     )
@@ -115,8 +117,8 @@ def _only_forwards_keywords(constructor: Any, class_name: str) -> bool:
     return bool(uses) and all(use in forwarded for use in uses)
 
 
-def argument_problems(place: Place, target: Any, supplied: tuple[str, ...] = ()) -> Iterator[ConfigError]:
-    """What keeps the call at `place` from fitting `target`. The caller adds the `supplied` keywords."""
+def argument_problems(place: Place, target: Any) -> Iterator[ConfigError]:
+    """What keeps the call at `place` from fitting `target`."""
     call, name = place.value, short_name(target)
     if SELF in call:
         return
@@ -136,7 +138,7 @@ def argument_problems(place: Place, target: Any, supplied: tuple[str, ...] = ())
     for key in keywords:
         if key in by_position and key in parameters.keywords:
             yield ConfigError.at(place.child(key), f"{name} gets {key!r} twice.", "give it by position or by name.")
-    missing = [key for key in parameters.required if key not in (*by_position, *keywords, *supplied)]
+    missing = [key for key in parameters.required if key not in (*by_position, *keywords)]
     # A misspelt argument is one mistake, not two.
     missing = [key for key in missing if not any(repr(key) in suggest(slip, accepted or ()) for slip in unknown)]
     if missing and not call.get(PARTIAL) and (count or ARGS not in call):

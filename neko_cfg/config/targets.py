@@ -14,9 +14,10 @@ from .errors import IMPORT_FIX, ConfigError, describe, suggest
 from .imports import importable
 from .tree import ARGS, CALL_MARKERS, PARTIAL, REPLACE, SELF, TARGET, Place
 
-# Both are filled by the package's `__init__`, so that the engine depends on neither the registry nor MindSpore.
+# These are filled by the package's `__init__`, so that the engine depends on neither the registry nor MindSpore.
 NAME_LOOKUPS: list[Callable[[str], Any]] = []
 OBJECT_NAMERS: list[Callable[[Any], str | None]] = []
+REGISTRATIONS: list[Callable[[str], list[tuple[Any, ...]]]] = []  # (function, *arguments) that make a name known again
 
 
 def is_method_name(target: Any) -> bool:

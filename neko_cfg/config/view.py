@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import sys
-from collections.abc import Iterator, Mapping, MutableMapping, MutableSequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence
+from contextlib import suppress
 from typing import Any
 
 from .build import Construction
@@ -70,7 +72,11 @@ class View(HasTree):
         tree = Capture().tree(value, origin)
         if type(tree) is Node:  # assignment replaces, where a child's dict would merge
             tree = container(Node, {**tree, REPLACE: True}, {**tree.origins, REPLACE: origin})
-        self._document.apply(nested((*self._path, key), tree, origin))
+        self._assign(nested((*self._path, key), tree, origin))
+
+    def _assign(self, child: Any, kept: Iterable[Any] = ()) -> None:
+        self._document.apply(child, kept)
+        self._document.source_file = None
 
     def __delitem__(self, key: Any) -> None:
         self._resolver().locate((*self._path, key))
@@ -87,10 +93,7 @@ class View(HasTree):
         return f"{type(self).__name__}({self._as_tree()!r})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        document = Document()
-        document.apply(self._document.root)
-        document.files, document.overrides = dict(self._document.files), list(self._document.overrides)
-        return type(self)(document, self._path)
+        return type(self)(copy.deepcopy(self._document), self._path)
 
     def __copy__(self) -> Any:
         return self.__deepcopy__({})
@@ -139,7 +142,7 @@ class ConfigList(View, MutableSequence[Any]):
         origin, items = _caller(), with_origins(self._as_tree())
         kept = [item for item, _ in items]
         items.insert(index, (Capture().tree(value, origin), origin))
-        self._document.apply(nested(self._path, sequence(ListNode, items), origin), kept)
+        self._assign(nested(self._path, sequence(ListNode, items), origin), kept)
 
 
 class _MissingIndexError(ConfigError, IndexError):
@@ -199,10 +202,9 @@ class Builder:
 
     def __call__(self, part: Any, /, **keywords: Any) -> Any:
         """Build `part`. Keyword arguments win over the config's, and pass through untouched."""
-        construction = self._construction
         if part is self._config:
             path = self._path
-        elif isinstance(part, View) and part._document is construction.document:
+        elif isinstance(part, View) and part._document is self._construction.document:
             path = part._path
         elif type(part) is tuple:
             return tuple(map(self, part))
@@ -211,10 +213,32 @@ class Builder:
             raise ConfigError(problem, fix="take both from one load_config(...), or use instantiate.")
         else:  # reading the key has already given a finished value
             return part
+        return self._build(path, keywords)
+
+    def at(self, *path: Any) -> Any:
+        """Build the part at a key path. Unlike reading it first, this lets a text use the objects built so far."""
+        return self._build((*self._path, *path), {})
+
+    def _build(self, path: KeyPath, keywords: dict[str, Any]) -> Any:
+        construction = self._construction
         with bounded():
             construction.refresh()
             place = construction.resolver.locate(path)
             return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
+
+    def numbers(self) -> list[tuple[KeyPath, Any]]:
+        """The key path and result of each call so far that gave a number."""
+        return self._construction.numbers()
+
+
+def error_at(config: Any, path: KeyPath, problem: str, fix: str = "") -> ConfigError:
+    """An error that points to whoever set the deepest part of `path` that exists."""
+    document, start = located(config)
+    resolver, path = Resolver(document.root), (*start, *path)
+    for length in range(len(path), 0, -1):
+        with suppress(ConfigError):
+            return ConfigError(problem, path=path, origin=resolver.locate(path[:length]).origin, fix=fix)
+    return ConfigError(problem, path=path, origin=next(map(Origin, document.files), None), fix=fix)
 
 
 def instantiate(config: Any, /, **keywords: Any) -> Any:

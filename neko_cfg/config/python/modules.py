@@ -8,11 +8,11 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from ..errors import ConfigError, suggest
+from ..files import Files
 from ..imports import importable, search_roots
 from .failures import user_code
 from .handler import Handler
@@ -21,6 +21,7 @@ from .scopes import spellings_in
 from .source import compiled, parse
 
 MODULE_PREFIX = "neko_cfg_module_"
+ASSIGNED_OUTSIDE = "__neko_assigned__"
 
 _MAKE_CFG = re.compile(r"^(?:def\s+make_cfg\b|make_cfg\s*=|from\s.*\bmake_cfg\b)", re.MULTILINE)
 _FRAGMENTS = re.compile(r"^@(?:\w+\.)?neko_cfg\b", re.MULTILINE)
@@ -43,14 +44,15 @@ class ConfigModule(ModuleType):
                 f"{os.path.basename(self.__file__ or '')} has no variable {name!r}, so setting it would do nothing."
             )
             raise ConfigError(problem, fix=suggest(name, names))
+        vars(self).setdefault(ASSIGNED_OUTSIDE, set()).add(name)
         super().__setattr__(name, value)
 
 
 class Modules:
     """The config modules of one load. Their `import` statements come here; nobody else's do."""
 
-    def __init__(self, read: Callable[[str], str]) -> None:
-        self._read = read
+    def __init__(self, files: Files) -> None:
+        self._files = files
         self._modules: dict[str, ModuleType] = {}
         self._packages: dict[str, ModuleType] = {}
         self._builtins = {**vars(builtins), "__import__": self._import}
@@ -63,7 +65,7 @@ class Modules:
     def open(self, file: str) -> ModuleType:
         file = os.path.realpath(file)
         if file not in self._modules:
-            text, sites = self._read(file), Sites(file)
+            text, sites = self._files.text(file), Sites(file)
             syntax = parse(text, file)
             rewriter = Rewriter(sites, spellings_in(syntax))
             for node in syntax.body:
@@ -76,7 +78,7 @@ class Modules:
     def run(self, syntax: ast.Module, module: ModuleType) -> None:
         file = str(module.__file__)
         # Dataclasses, `inspect` and MindSpore's compiler find a class's or function's globals by its module name.
-        if _OWN_CODE.search(self._read(file)):
+        if _OWN_CODE.search(self._files.text(file)):
             sys.modules[module.__name__] = module
         code = compiled(syntax, file)
         with user_code():
@@ -108,10 +110,9 @@ class Modules:
 
     def _is_config(self, file: str, importer: str, always: bool) -> bool:
         """A module with classes is left to Python, unless it is a config: a second copy would break isinstance."""
-        if file == importer or not os.path.isfile(file):
+        if file == importer or not self._files.exists(file):
             return False
-        with open(file, encoding="utf-8-sig", errors="replace") as stream:
-            text = stream.read()
+        text = self._files.peek(file)
         return always or defines_make_cfg(text) or bool(_FRAGMENTS.search(text) and not _CLASSES.search(text))
 
     def _attach(self, root: str, steps: list[str], module: ModuleType, from_root: bool = False) -> ModuleType:

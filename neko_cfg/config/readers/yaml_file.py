@@ -13,10 +13,10 @@ from ..errors import ConfigError, set_twice, too_deep
 from ..tree import CONTAINERS, ListNode, Node, Origin, Place, TupleNode, container, rebuilt, sequence
 from .placeholders import filled
 
-_TAG = "tag:yaml.org,2002:"
-_SCALAR_TAGS = frozenset(_TAG + name for name in ("null", "bool", "int", "float", "binary"))
-_PATH_TAG = re.compile(_TAG + r"python/object/apply:pathlib\.(_local\.)?(Posix|Windows)?Path")
-_EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+")  # a float to OmegaConf, text to YAML 1.1
+TAG = "tag:yaml.org,2002:"
+_SCALAR_TAGS = frozenset(TAG + name for name in ("null", "bool", "int", "float", "binary"))
+_PATH_TAG = re.compile(TAG + r"python/object/apply:pathlib\.(_local\.)?(Posix|Windows)?Path")
+EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+$")  # a float to OmegaConf, text to YAML 1.1
 _MERGE = object()
 
 
@@ -79,13 +79,13 @@ class _Reader:
         if tag is None and event.implicit[0]:
             if text not in self._plain:
                 tag = (
-                    _TAG + "float"
-                    if _EXPONENT.fullmatch(text)
+                    TAG + "float"
+                    if EXPONENT.fullmatch(text)
                     else self._loader.resolve(yaml.ScalarNode, text, (True, False))
                 )
                 self._plain[text] = _MERGE if text == "<<" else self._constructed(event, tag)
             return self._plain[text]
-        if tag not in (None, "!", _TAG + "str") and tag not in _SCALAR_TAGS:
+        if tag not in (None, "!", TAG + "str") and tag not in _SCALAR_TAGS:
             raise self._unknown_tag(event)
         return self._constructed(event, tag)
 
@@ -96,11 +96,11 @@ class _Reader:
             return self._loader.yaml_constructors[tag](self._loader, yaml.ScalarNode(tag, event.value))
         except (ValueError, LookupError):
             raise self._error(
-                event, f"{event.value[:40]!r} is no valid {tag.removeprefix(_TAG)}.", "quote it."
+                event, f"{event.value[:40]!r} is no valid {tag.removeprefix(TAG)}.", "quote it."
             ) from None
 
     def _mapping(self, start: Any, depth: int) -> Node:
-        if start.tag not in (None, "!", _TAG + "map"):
+        if start.tag not in (None, "!", TAG + "map"):
             raise self._unknown_tag(start)
         node: Node = container(Node, (), {})
         origins, merged = node.origins, []
@@ -126,8 +126,8 @@ class _Reader:
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             value = self._value(event, depth)
             items.append(("<<" if value is _MERGE else value, self._origins[event.start_mark.line]))
-        if start.tag in (None, "!", _TAG + "seq", _TAG + "python/tuple"):
-            return sequence(TupleNode if start.tag == _TAG + "python/tuple" else ListNode, items)
+        if start.tag in (None, "!", TAG + "seq", TAG + "python/tuple"):
+            return sequence(TupleNode if start.tag == TAG + "python/tuple" else ListNode, items)
         if _PATH_TAG.fullmatch(start.tag):
             return pathlib.Path(*(str(item) for item, _ in items))
         raise self._unknown_tag(start)
@@ -146,7 +146,7 @@ class _Reader:
 
     def _unknown_tag(self, event: Any) -> ConfigError:
         fix = "write a call as {_target_: module.name}, and an uncalled object as ${import:module.name}."
-        return self._error(event, f"the tag {event.tag.replace(_TAG, '!!')} is not supported.", fix)
+        return self._error(event, f"the tag {event.tag.replace(TAG, '!!')} is not supported.", fix)
 
     def _error(self, event: Any, problem: str, fix: str) -> ConfigError:
         return ConfigError(problem, origin=self._origins[event.start_mark.line], fix=fix)

@@ -1,0 +1,58 @@
+"""How a command ends: the message without our traceback, the user's own frames, and the exit status."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+
+from ..config.errors import ConfigError, describe
+
+MISTAKE, FAILURE = 2, 1
+
+_NOT_THE_USERS = (
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "scripts")),
+    "<frozen",
+)
+
+
+def users_frames(error: BaseException | None) -> list[str]:
+    frames: list[traceback.FrameSummary] = []
+    while error is not None:
+        frames += traceback.extract_tb(error.__traceback__)
+        error = error.__cause__
+    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+    return traceback.format_list(own[-12:])
+
+
+@contextlib.contextmanager
+def reported() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # as in `neko show ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if os.environ.get("NEKO_TRACEBACK"):
+            raise
+        frames = users_frames(error)
+        if (
+            isinstance(error, ConfigError)
+            and len(frames) == 1
+            and error.origin
+            and f"line {error.origin.line}," in frames[0]
+        ):
+            frames = []  # the message shows that line already
+        is_ours = type(error).__module__.startswith("neko_cfg.")
+        message = str(error) if is_ours else _without_native_stack(describe(error))
+        heading = ["Traceback of your code (most recent call last):\n"] * bool(frames)
+        hint = "" if is_ours else "\nSet NEKO_TRACEBACK=1 for the whole traceback."
+        print("".join([*heading, *frames, f"Error: {message}{hint}"]), file=sys.stderr, flush=True)
+        sys.exit(MISTAKE if isinstance(error, ConfigError) else FAILURE)
+
+
+def _without_native_stack(message: str) -> str:
+    return message.partition("- C++ Call Stack")[0].rstrip("-\n ")

@@ -1,0 +1,43 @@
+"""`neko` and `neko-train`. Commands import what they need when they run, so that `--help` is quick."""
+
+import typer
+
+from ..mindspore_setup import prepare
+from . import configs, runs
+from .failures import reported
+
+_SETTINGS = {"help_option_names": ["-h", "--help"]}
+
+
+def _application(**options: object) -> typer.Typer:
+    return typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_SETTINGS, **options)  # type: ignore[arg-type]
+
+
+def _run(application: typer.Typer, name: str) -> None:
+    prepare()  # before any config imports MindSpore
+    with reported():
+        application(prog_name=name)
+
+
+def main() -> None:
+    """Configs written as ordinary Python, and a MindSpore trainer that runs them.
+
+    \b
+    neko init
+    neko train cfgs/py/train/classify/multi_class.py train.train_epochs=3
+    neko predict runs/multi_class seven.png
+    """
+    application = _application(help=main.__doc__, no_args_is_help=True)
+    commands = dict(
+        train=runs.train, eval=runs.evaluate, predict=runs.predict, export=runs.export, preview=runs.preview
+    )
+    commands |= dict(check=configs.check, show=configs.show, explain=configs.explain, diff=configs.diff)
+    for name, command in (commands | dict(list=configs.list_names, init=configs.init)).items():
+        application.command(name)(command)  # type: ignore[type-var]
+    _run(application, "neko")
+
+
+def train_main() -> None:
+    application = _application()
+    application.command(no_args_is_help=True)(runs.train)
+    _run(application, "neko-train")

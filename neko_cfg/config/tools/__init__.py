@@ -1,0 +1,1 @@
+"""Knowing a config before running it. Nothing here builds anything."""

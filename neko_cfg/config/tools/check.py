@@ -1,0 +1,138 @@
+"""Every problem that can be found without making a call, in one pass."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from ..build import call_problems, import_custom_modules
+from ..document import Document
+from ..errors import ConfigError, bounded, collector_paused
+from ..overrides import deeper_homes
+from ..references import NeedsBuilding, Resolver
+from ..signatures import parameters_of
+from ..tree import ARGS, TARGET, KeyPath, Node, Origin, Place, Ready, format_path, is_call
+from ..walker import Walker
+from .annotations import contradicts, evaluated, wording
+from .links import links_of
+
+
+class Checker(Walker):
+    def __init__(self, document: Document) -> None:
+        super().__init__(Resolver(document.root, may_import=True))
+        self._document = document
+        self._found: dict[Any, ConfigError] = {}
+        self._annotations: dict[int, tuple[Any, dict[str, Any]]] = {}
+        with bounded(), collector_paused():
+            try:
+                import_custom_modules(self.resolver)
+            except ConfigError as error:
+                self._report(error)
+            self.visit(self.resolver.root)
+
+    @property
+    def problems(self) -> list[ConfigError]:
+        return list(self._found.values())
+
+    def _report(self, error: ConfigError) -> None:
+        # A mistake is met again in each copy of its call, and a circle from each of its members.
+        is_circle = "circle" in error.problem
+        identity = (
+            frozenset(error.problem.rstrip(".").split())
+            if is_circle
+            else (error.problem, str(error.origin), error.path[-1:])
+        )
+        self._found.setdefault(identity, error)
+
+    def visit(self, written: Place) -> Any:
+        try:
+            return super().visit(written)
+        except ConfigError as error:
+            self._report(error)
+            return _UNKNOWN
+
+    def call(self, place: Place) -> Any:
+        fields = self.fields(place)
+        if fields[TARGET] is not _UNKNOWN:
+            target = self.resolver.target_of(place.child(TARGET))
+            for problem in (*call_problems(place, target), *self._contradictions(place, target)):
+                self._report(self._with_deeper_home(problem, place))
+        return _UNKNOWN
+
+    def _contradictions(self, place: Place, target: Any) -> Iterator[ConfigError]:
+        parameters = parameters_of(target)
+        if not parameters.annotations:
+            return
+        if id(target) not in self._annotations:
+            self._annotations[id(target)] = target, {k: evaluated(v, target) for k, v in parameters.annotations.items()}
+        arguments = {child.key: child for child in place.children()}
+        arguments |= zip(
+            self.resolver.positional_names(place), arguments[ARGS].children() if ARGS in arguments else (), strict=False
+        )
+        for name, annotation in self._annotations[id(target)][1].items():
+            found = self._followed(arguments[name]) if name in arguments else None
+            if found is None or is_call(found.value):
+                continue
+            value = found.value.value if type(found.value) is Ready else found.value
+            if contradicts(value, annotation) and not (value is None and name in parameters.none_by_default):
+                problem = f"{name} must be {wording(annotation)}, not {self.shown(arguments[name])}."
+                yield ConfigError.at(arguments[name], problem, "change the value, or the annotation if that is wrong.")
+
+    def _with_deeper_home(self, error: ConfigError, call: Place) -> ConfigError:
+        if "takes no argument" not in error.problem or "left over" in error.problem:
+            return error
+        homes = [format_path(path) for path in self.homes_below(call.child(error.path[-1]))]
+        fix = f"did you mean {' or '.join(homes[:3])}?"
+        return ConfigError(error.problem, path=error.path, origin=error.origin, fix=fix) if homes else error
+
+    def _followed(self, place: Place) -> Place | None:
+        try:
+            return self.resolver.follow(place)
+        except (ConfigError, NeedsBuilding):
+            return None
+
+    # For checks that know what a section is for
+
+    def find(self, path: KeyPath) -> Place | None:
+        """What stands at a path, if it is there and resolves."""
+        try:
+            return self._followed(self.resolver.locate(path))
+        except (ConfigError, NeedsBuilding):
+            return None
+
+    def is_set(self, path: KeyPath) -> bool:
+        """Whether a key has a value other than None. One that cannot be read is reported elsewhere."""
+        parent = self.find(path[:-1])
+        if parent is None:
+            return self.is_set(path[:-1])
+        if type(parent.value) is not Node or path[-1] not in parent.value:
+            return False
+        found = self.find(path)
+        return found is None or found.value is not None
+
+    def is_used(self, place: Place) -> bool:
+        return place.path in self._used or (type(place.value) is Node and place.value.shared)
+
+    @functools.cached_property
+    def _used(self) -> set[KeyPath]:
+        paths = (path for named in links_of(self._document.root).values() for path in named)
+        return {path[:length] for path in paths for length in range(1, len(path) + 1)}
+
+    def homes_below(self, place: Place) -> list[KeyPath]:
+        """Where a key that is out of place would fit, further down."""
+        homes = deeper_homes(place.parent or place, (place.key,), self.resolver)
+        return [home for home in homes if home[: len(place.path)] != place.path]
+
+    def missing(self, path: KeyPath, problem: str, fix: str) -> ConfigError:
+        places = (self.find(path[:length]) for length in range(len(path), 0, -1))
+        file = next((Origin(file, 1) for file in self._document.files), None)
+        origin = next((place.origin for place in places if place), file)
+        return ConfigError(f"is not set, and {problem}", path=path, origin=origin, fix=fix)
+
+    def shown(self, place: Place) -> str:
+        """As written, so that the value of an environment variable stays out of messages."""
+        return repr(place.value)[:60]
+
+
+_UNKNOWN = object()

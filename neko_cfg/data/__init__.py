@@ -1,0 +1,94 @@
+"""One data pipeline over NumPy and Pillow: transforms, handlers, sources, buckets and a loader."""
+
+from .bucket import BaseBucket, FixedBucket, RatioBucket
+from .dataset import BaseDataset
+from .errors import DataError
+from .items import Categorize, RandomSplitter, RegexLabeller, get_image_files, parent_label, uniqueify, using_attr
+from .lists import DataLoaders, Datasets, TfmdDL, TfmdLists, show_at
+from .loader import Loader
+from .pipeline import Compose, Pipeline
+from .show import show_image, show_title, show_titled_image
+from .sources.base import ArraySource, IndexSource, Source, Split
+from .sources.folders import ImageFolderSource, ImageLabelSource, UnlabelledSource
+from .sources.public import CIFAR10, MNIST, Digits, FashionMNIST
+from .sources.tables import TableSource
+from .transform import ItemTransform, Transform
+from .types import Category, ImageArray, PILImage, PILMask, TensorCategory, TensorImage, TensorMask, fastuple
+from .vision import (
+    CenterCrop,
+    ColorJitter,
+    FlipItem,
+    ImageTransform,
+    IntToFloatTensor,
+    Normalize,
+    RandomAffine,
+    RandomCrop,
+    RandomHorizontalFlip,
+    RandomResizedCrop,
+    RandomVerticalFlip,
+    Resize,
+    ToTensor,
+    aug_transforms,
+)
+
+__all__ = [
+    "ArraySource",
+    "BaseBucket",
+    "BaseDataset",
+    "CIFAR10",
+    "Categorize",
+    "Category",
+    "CenterCrop",
+    "ColorJitter",
+    "Compose",
+    "DataError",
+    "DataLoaders",
+    "Datasets",
+    "Digits",
+    "FashionMNIST",
+    "FixedBucket",
+    "FlipItem",
+    "ImageArray",
+    "ImageFolderSource",
+    "ImageLabelSource",
+    "ImageTransform",
+    "IndexSource",
+    "IntToFloatTensor",
+    "ItemTransform",
+    "Loader",
+    "MNIST",
+    "Normalize",
+    "PILImage",
+    "PILMask",
+    "Pipeline",
+    "RandomAffine",
+    "RandomCrop",
+    "RandomHorizontalFlip",
+    "RandomResizedCrop",
+    "RandomSplitter",
+    "RandomVerticalFlip",
+    "RatioBucket",
+    "RegexLabeller",
+    "Resize",
+    "Source",
+    "Split",
+    "TableSource",
+    "TensorCategory",
+    "TensorImage",
+    "TensorMask",
+    "TfmdDL",
+    "TfmdLists",
+    "ToTensor",
+    "Transform",
+    "UnlabelledSource",
+    "aug_transforms",
+    "fastuple",
+    "get_image_files",
+    "parent_label",
+    "show_at",
+    "show_image",
+    "show_title",
+    "show_titled_image",
+    "uniqueify",
+    "using_attr",
+]

@@ -1,0 +1,110 @@
+"""What a step may know about the samples passing through it, above all their random numbers.
+
+A draw is a hash of the seed, the epoch, the sample and the kind of step. It has no state, so it is the same
+alone or in a batch, in any worker, and after a resume.
+"""
+
+from __future__ import annotations
+
+import random
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+TRAINING, VALIDATION = 0, 1
+
+_GOLDEN = 0x9E3779B97F4A7C15
+_MASK = 2**64 - 1
+
+# Held by whoever borrows the global generators, which all threads share.
+GLOBAL_RANDOMNESS = threading.RLock()
+
+
+def _scrambled(keys: Any) -> Any:
+    """SplitMix64's finaliser, on an array of unsigned 64-bit integers."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def sample_keys(seed: Sequence[int], count: int) -> Any:
+    """One key for each sample of an epoch."""
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    return start + np.arange(count, dtype=np.uint64) * np.uint64(_GOLDEN)
+
+
+@dataclass
+class Context:
+    keys: Any  # one for each sample
+    split: int | None = None
+    is_batch: bool = False  # whether arrays have a first axis of samples
+    size: tuple[int, int] | None = None  # the (height, width) that the bucket chose
+    is_whole_batch: bool = False  # whether these samples are exactly one batch, as the network will see it
+    uses: dict[str, int] = field(default_factory=dict)  # how often each kind of step has drawn
+    salt: int = 0
+    on_step: Callable[[str, Any], None] | None = None
+
+    def advance(self, kind: str) -> None:
+        """Begin a random step. All that it draws for one sample, as for an image and its mask, is the same."""
+        self.uses[kind] = self.uses.get(kind, 0) + 1
+        self.salt = zlib.crc32(kind.encode()) << 32 | self.uses[kind] << 16
+
+    def uniform(self, count: int) -> Any:
+        """`count` rows of numbers in [0, 1), with one column for each sample."""
+        salts = _scrambled(np.arange(count, dtype=np.uint64) + np.uint64(self.salt & _MASK))
+        return (_scrambled(salts[:, None] ^ self.keys) >> np.uint64(11)) * 2.0**-53
+
+    def seed(self) -> int:
+        return int(self.uniform(1)[0, 0] * 2**32)
+
+    def of_sample(self, index: int) -> Context:
+        return replace(
+            self, keys=self.keys[index : index + 1], is_batch=False, is_whole_batch=False, uses=dict(self.uses)
+        )
+
+
+_CURRENT: ContextVar[Context | None] = ContextVar("context", default=None)
+
+
+def current() -> Context | None:
+    return _CURRENT.get()
+
+
+def active() -> Context:
+    context = _CURRENT.get()
+    assert context is not None, "a step runs inside Transform.__call__"
+    return context
+
+
+@contextmanager
+def entered(context: Context) -> Iterator[Context]:
+    token = _CURRENT.set(context)
+    try:
+        yield context
+    finally:
+        _CURRENT.reset(token)
+
+
+def ad_hoc(split: int | None) -> Context:
+    """For a call outside any loader, which draws from NumPy's global generator."""
+    return Context(np.random.randint(0, 2**63, 1, dtype=np.uint64), split)
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Lend users' code Python's and NumPy's generators, seeded, and leave them as they were."""
+    with GLOBAL_RANDOMNESS:
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

@@ -1,0 +1,102 @@
+"""A dataset: sources, the steps that process their samples, and a bucket that groups them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .bucket import BaseBucket, Group
+from .collate import as_dict, select, stack
+from .context import Context, entered
+from .errors import DataError, fail
+from .items import in_class_order
+from .pipeline import Compose, Mapped
+from .sources.base import IndexSource, Joined, Source
+from .types import Category
+
+
+class BaseDataset:
+    """`source` is one source or several by name. `handler` acts on each sample, `batch_handler` on each batch."""
+
+    def __init__(
+        self,
+        source: Any,
+        handler: Any = None,
+        batch_handler: Any = None,
+        bucket: BaseBucket | None = None,
+        batch_size: int = 32,
+        loss_weight: float = 1.0,
+        drop_last: bool = False,
+    ) -> None:
+        if type(batch_size) is not int or batch_size < 1:
+            raise DataError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
+        given = source.values() if isinstance(source, Mapping) else [source]
+        built = [part() if isinstance(part, functools.partial) else part for part in given if part is not None]
+        self._sources = [part if isinstance(part, Source) else IndexSource(part) for part in built]
+        named = [part.classes for part in self._sources if part.classes]
+        is_agreed = all(classes == named[0] for classes in named)
+        self.use_classes(named[0] if named and is_agreed else in_class_order(name for names in named for name in names))
+        if not len(self):
+            raise DataError("the dataset has no samples. Check its source, and the size of a Split.")
+        self.handler, self.batch_handler = Compose(handler), Compose(batch_handler)
+        self.bucket = bucket or BaseBucket()
+        self.batch_size, self.loss_weight, self.drop_last = batch_size, loss_weight, drop_last
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, index: int) -> Any:
+        return Mapped(self.source, self.handler)[range(len(self))[index]]  # type: ignore[arg-type]
+
+    @property
+    def classes(self) -> list[str] | None:
+        return self.source.classes
+
+    @property
+    def num_classes(self) -> int:
+        return self.source.num_classes
+
+    @property
+    def is_multi_label(self) -> bool:
+        return any(source.classes and np.ndim(source.labels) == 2 for source in self._sources)
+
+    def use_classes(self, classes: list[str]) -> None:
+        """Number the labels by these names, as another dataset does."""
+        self.source = Joined(self._sources, classes)
+
+    @functools.cached_property
+    def groups(self) -> list[Group]:
+        return self.bucket.groups(len(self), self.source.image_size)
+
+    def load(self, indices: Any, context: Context) -> Any:
+        """These samples, through the handler, as one batch. `context` has a key for each."""
+        if self.source.is_stacked:
+            try:
+                with entered(context):
+                    return self.handler(self.source[indices])
+            except DataError:
+                context.uses = {}  # go through them singly, to name the sample at fault
+        samples = [self.sample(int(index), context.of_sample(position)) for position, index in enumerate(indices)]
+        return stack(samples)
+
+    def sample(self, index: int, context: Context) -> Any:
+        try:
+            with entered(context):
+                return self.handler(self.source[index])
+        except Exception as error:
+            fail(error, item=self.source.name(index))
+
+    def decode(self, batch: Any, index: int) -> Any:
+        """One sample of a batch, back in a form that can be shown."""
+        sample = self.handler.decode(self.batch_handler.decode(select(batch, index)))
+        if not isinstance(sample, dict) or not self.classes or "label" not in sample:
+            return sample
+        label = np.asarray(sample["label"])
+        if label.ndim > 1:
+            return sample
+        shares = {self.classes[position]: share for position, share in enumerate(np.atleast_1d(label)) if share > 0}
+        names = [name if share == 1 else f"{name} ({share:.0%})" for name, share in shares.items()]
+        return as_dict(sample) | {"label": Category(", ".join(names) if label.ndim else self.classes[int(label)])}

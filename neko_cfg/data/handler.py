@@ -1,0 +1,210 @@
+"""Handlers: transforms over a dict sample, with key maps to say which entries they read and write."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..config.errors import suggest
+from .context import TRAINING, active
+from .errors import DataError
+from .keymap import KeyMapSpec, Route, parse_key_map, pick
+from .pipeline import Compose, as_step, with_same_draws
+from .transform import ItemTransform
+from .types import ImageArray, PILImage, TensorImage, read_image
+
+__all__ = [
+    "DataHandler",
+    "HandlerChain",
+    "HandlerGroup",
+    "ImageHandler",
+    "LoadImageHandler",
+    "MixUPHandler",
+    "SyncHandler",
+]
+
+Sample = dict[str, Any]
+_IMAGE = "image -> image"
+
+
+def _routed(values: Sample, routes: tuple[Route, ...] | None) -> Sample:
+    if routes is None:
+        return values
+    for steps, _ in routes:
+        if steps[0] not in values:
+            raise DataError(f"a key map reads {steps[0]!r}, which the sample lacks; {suggest(steps[0], values)}")
+    return {destination: pick(values, steps) for steps, destination in routes}
+
+
+class DataHandler(ItemTransform):
+    """Subclass it with `handle`, which takes a sample's entries as keywords and returns those that it sets."""
+
+    key_map_in: tuple[Route, ...] | None = None
+    key_map_out: tuple[Route, ...] | None = None
+
+    def __init__(self, key_map_in: KeyMapSpec | None = None, key_map_out: KeyMapSpec | None = None) -> None:
+        self.key_map_in, self.key_map_out = (
+            parse_key_map(spec) if spec else None for spec in (key_map_in, key_map_out)
+        )
+
+    def handle(self, *_: Any, **entries: Any) -> Sample:
+        raise NotImplementedError
+
+    def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        return sample | _routed(self.handle(**_routed(sample, self.key_map_in)), self.key_map_out)
+
+
+class HandlerChain(DataHandler):
+    """Named steps, in the order written, so that a child config can edit, add or delete one."""
+
+    batched = True
+
+    def __init__(
+        self, key_map_in: KeyMapSpec | None = None, key_map_out: KeyMapSpec | None = None, **handlers: Any
+    ) -> None:
+        super().__init__(key_map_in, key_map_out)
+        self.pipeline = Compose(list(handlers.values()))
+
+    def handle(self, **entries: Any) -> Sample:
+        result = self.pipeline(entries)
+        if not isinstance(result, dict):
+            raise DataError(f"a step gave {type(result).__name__}. A function in a chain must return the sample dict.")
+        return result
+
+    def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        is_mapped = self.key_map_in or self.key_map_out
+        return super().encodes(sample) if is_mapped else self.handle(**sample)  # unmapped, a step may drop entries
+
+    def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        return self.pipeline.decode(sample)
+
+    def setups(self, items: Any) -> None:
+        self.pipeline.setup(items)
+
+
+class HandlerGroup(HandlerChain):
+    """Gives each step the same sample, and gathers what they set."""
+
+    def handle(self, **entries: Any) -> Sample:
+        results = self._results(entries)
+        return entries | {
+            key: value for result in results for key, value in result.items() if value is not entries.get(key)
+        }
+
+    def _results(self, entries: Sample) -> list[Sample]:
+        return [step(entries) for step in self.pipeline.steps]
+
+    @property
+    def batched(self) -> bool:  # type: ignore[override]
+        # A step that takes samples singly copies every entry, which would hide what it set.
+        return all(isinstance(step, DataHandler) and step.batched for step in self.pipeline.steps)
+
+
+class SyncHandler(HandlerGroup):
+    """A group whose steps get the same random draws, as an image and its mask must."""
+
+    def _results(self, entries: Sample) -> list[Sample]:
+        return with_same_draws(self.pipeline.steps, entries)
+
+
+class LoadImageHandler(DataHandler):
+    """Reads a path or bytes as an upright image in `mode`. An array is taken as it is, with channels last."""
+
+    batched = True
+
+    def __init__(self, mode: str = "RGB", key_map_in: KeyMapSpec = _IMAGE, key_map_out: KeyMapSpec = _IMAGE) -> None:
+        super().__init__(key_map_in, key_map_out)
+        self.mode = mode
+
+    def handle(self, image: Any) -> Sample:  # type: ignore[override]
+        if isinstance(image, np.ndarray):
+            return {"image": _as_image(image)}
+        image = image if isinstance(image, Image.Image) else read_image(image, at_least=active().size)
+        return {"image": PILImage.create(image, self.mode)}
+
+
+class ImageHandler(DataHandler):
+    """Applies `transform`, one step or a list, to one entry."""
+
+    batched = True
+
+    def __init__(self, transform: Any, key_map_in: KeyMapSpec = _IMAGE, key_map_out: KeyMapSpec = _IMAGE) -> None:
+        super().__init__(key_map_in, key_map_out)
+        self.transform = as_step(transform)
+
+    def handle(self, image: Any) -> Sample:  # type: ignore[override]
+        if isinstance(image, (str, bytes)) or hasattr(image, "__fspath__"):
+            raise DataError("the image has not been read yet. Put a LoadImageHandler() before this step.")
+        return {"image": self.transform(_as_image(image))}
+
+    def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        written = [destination for _, destination in self.key_map_out or () if destination in sample]
+        return sample | {key: self.transform.decode(sample[key]) for key in written}
+
+
+def _as_image(image: Any) -> Any:
+    if type(image) is not np.ndarray:
+        return image
+    axes = image.ndim - active().is_batch
+    if axes not in (2, 3):
+        raise DataError(f"an image has 2 or 3 axes, but this array has {axes}.")
+    is_channels_first = axes == 3 and image.shape[-3] in (1, 3) and image.shape[-1] > 4
+    return image.view(TensorImage) if is_channels_first else (image[..., None] if axes == 2 else image).view(ImageArray)
+
+
+class MixUPHandler(DataHandler):
+    """Blends a training batch with a shuffled copy of itself, and gives soft labels. Use it as a `batch_handler`.
+
+    With both alphas above 0, each batch gets MixUp or CutMix with even chances.
+    """
+
+    batched = True
+    is_random = True
+    split_idx = TRAINING
+
+    def __init__(
+        self,
+        num_classes: int,
+        alpha: float = 1.0,
+        cutmix_alpha: float = 0.0,
+        p: float = 1.0,
+        key_map_in: KeyMapSpec = (_IMAGE, "label -> label"),
+        key_map_out: KeyMapSpec = (_IMAGE, "label -> label"),
+    ) -> None:
+        super().__init__(key_map_in, key_map_out)
+        self.num_classes, self.alpha, self.cutmix_alpha, self.p = num_classes, alpha, cutmix_alpha, p
+
+    def handle(self, image: Any, label: Any) -> Sample:  # type: ignore[override]
+        if not active().is_whole_batch:
+            raise DataError("MixUPHandler mixes a batch. Move it from `handler` to `batch_handler`.")
+        if label.ndim == 1:
+            if label.max() >= self.num_classes:
+                raise DataError(f"there is a label {label.max()}, but num_classes is {self.num_classes}.")
+            label = np.eye(self.num_classes, dtype=np.float32)[label]
+        if image.dtype == np.uint8:
+            image = image * np.float32(1 / 255)
+        generator = np.random.default_rng(active().seed())
+        if generator.random() >= self.p or not (self.alpha or self.cutmix_alpha):
+            return {"image": image, "label": label}
+        partners = generator.permutation(len(image))
+        if self.cutmix_alpha and (not self.alpha or generator.random() < 0.5):
+            kept = _cutmix_mask(image, generator.beta(self.cutmix_alpha, self.cutmix_alpha), generator)
+        else:
+            kept = np.float32(generator.beta(self.alpha, self.alpha))
+        share = kept.mean()
+        return {
+            "image": image * kept + image[partners] * (1 - kept),
+            "label": label * share + label[partners] * (1 - share),
+        }
+
+
+def _cutmix_mask(images: Any, share: float, generator: np.random.Generator) -> Any:
+    """Ones, with a random box of zeros that covers about 1 - share."""
+    is_channels_last = isinstance(images, ImageArray)
+    kept = np.ones(images.shape[1:3] if is_channels_last else images.shape[-2:], np.float32)
+    sides = [round(side * (1 - share) ** 0.5) for side in kept.shape]
+    top, left = (generator.integers(whole - side + 1) for whole, side in zip(kept.shape, sides, strict=True))
+    kept[top : top + sides[0], left : left + sides[1]] = 0
+    return kept[..., None] if is_channels_last else kept

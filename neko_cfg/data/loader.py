@@ -1,0 +1,168 @@
+"""The one loader: which samples form each batch, and fetching them ahead."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from .bucket import Group
+from .collate import count, select
+from .context import TRAINING, VALIDATION, Context, entered, sample_keys
+from .dataset import BaseDataset
+from .errors import DataError
+from .show import grid, show_sample
+
+_CHUNK_BYTES = 256 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
+
+
+class Batch(NamedTuple):
+    data: Any
+    size: int  # this rank's samples; 0 if `data` is only a filler, since every rank must take a step
+    total: int  # the samples of all ranks
+
+
+@dataclass
+class Loader:
+    """With several ranks, each takes its share of a batch that is `ranks` times as large."""
+
+    dataset: Any
+    training: bool = True
+    seed: int | tuple[int, ...] = 0
+    workers: int | None = None  # None: one for each CPU, if samples come from files
+    rank: int = 0
+    ranks: int = 1
+    shuffle: bool | None = None  # None: in training
+    _epoch: int = 0
+
+    def __len__(self) -> int:
+        return len(self._plan(0))
+
+    def __iter__(self) -> Iterator[Any]:
+        """The batches of one epoch, and of the next one on the next call."""
+        self._epoch += 1
+        return (batch.data for batch in self.epoch(self._epoch - 1) if batch.size)
+
+    def order(self, epoch: int = 0) -> Any:
+        """The indices of the samples, in the order in which an epoch gives them."""
+        return np.concatenate([group.indices for group in self._plan(epoch)])
+
+    def one_batch(self) -> Any:
+        return next(self.epoch(0)).data
+
+    def decode_batch(self, batch: Any, max_n: int = 9) -> list[Any]:
+        return [self.dataset.decode(batch, index) for index in range(min(max_n, count(batch)))]
+
+    def show_batch(self, max_n: int = 9, **style: Any) -> Image.Image:
+        return grid([show_sample(sample, **style) for sample in self.decode_batch(self.one_batch(), max_n)])
+
+    def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
+        """The batches of an epoch from `start` on. Nothing before that is read."""
+        dataset: BaseDataset = self.dataset
+        keys = sample_keys(self._entropy(number), len(dataset))
+        chunks = self._chunks(self._plan(number)[start:])
+        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        workers = self.workers if self.workers is not None else 0 if dataset.source.is_stacked else min(cpus, 8)
+        for batches in _fetched(functools.partial(self._load, keys), chunks, workers):
+            yield from batches
+
+    def _entropy(self, epoch: int) -> tuple[int, ...]:
+        return (*np.atleast_1d(self.seed).tolist(), epoch)
+
+    def _plan(self, epoch: int) -> list[Group]:
+        """Every batch of the epoch, for all ranks together."""
+        generator = np.random.default_rng(self._entropy(epoch))
+        shuffle = self.training if self.shuffle is None else self.shuffle
+        size, plan = self.dataset.batch_size * self.ranks, []
+        for indices, image_size in self.dataset.groups:
+            order = generator.permutation(indices) if shuffle else indices
+            drops = self.training and self.dataset.drop_last and len(order) >= size
+            starts = range(0, len(order) - drops * (size - 1), size)
+            plan += [Group(order[start : start + size], image_size) for start in starts]
+        return (
+            [plan[index] for index in generator.permutation(len(plan))]
+            if shuffle and len(self.dataset.groups) > 1
+            else plan
+        )
+
+    def _chunks(self, plan: list[Group]) -> Iterator[list[Group]]:
+        """Batches to load together. Draws go by sample, so this changes only the speed."""
+        source, length = self.dataset.source, 1
+        if source.is_stacked:
+            raw = sum(np.asarray(part).nbytes for part in source[0].values())
+            pixels = max((group.size[0] * group.size[1] for group in self.dataset.groups if group.size), default=0)
+            length = max(1, _CHUNK_BYTES // (max(raw, pixels, 256) * self.dataset.batch_size))
+        for _, alike in itertools.groupby(plan, key=lambda group: group.size):
+            while chunk := list(itertools.islice(alike, length)):
+                yield chunk
+
+    def _load(self, keys: Any, chunk: list[Group]) -> list[Batch]:
+        shares = [group.indices[self.rank :: self.ranks] for group in chunk]
+        taken = [share if len(share) else group.indices[:1] for share, group in zip(shares, chunk, strict=True)]
+        indices = np.concatenate(taken)
+        context = Context(keys[indices], TRAINING if self.training else VALIDATION, is_batch=True, size=chunk[0].size)
+        loaded, batches, start = self.dataset.load(indices, context), [], 0
+        for group, share, own in zip(chunk, shares, taken, strict=True):
+            data, start = select(loaded, slice(start, start + len(own))), start + len(own)
+            if self.dataset.batch_handler.steps:
+                # Its draws must not repeat those of the handler's steps.
+                with entered(replace(context, keys=~keys[own], uses={}, is_whole_batch=True)):
+                    data = self.dataset.batch_handler(data)
+            batches.append(Batch(data, len(share), len(group.indices)))
+        return batches
+
+
+def _fetched(load: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> Iterator[Any]:
+    """Results in order, a few ahead. Threads do: decoding releases the GIL, and a fork would hang MindSpore."""
+    if not workers:
+        yield from map(load, tasks)
+        return
+    pool, waiting = ThreadPoolExecutor(workers, "neko-loader"), deque[Any]()
+    try:
+        for task in tasks:
+            waiting.append(pool.submit(load, task))
+            if len(waiting) > workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class MindSporeLoader(Loader):
+    """A `mindspore.dataset` object. Its order and augmentation are its own, so a resume cannot be exact."""
+
+    def __len__(self) -> int:
+        return -(-self._batched.get_dataset_size() // self.ranks)
+
+    @functools.cached_property
+    def _batched(self) -> Any:
+        node, is_batched = self.dataset, False
+        while node is not None and not is_batched:
+            is_batched, node = "Batch" in type(node).__name__, next(iter(node.children), None)
+        if not is_batched:
+            raise DataError("this mindspore.dataset object gives single samples. End it with .batch(size).")
+        return self.dataset
+
+    def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
+        from mindspore.dataset import config
+
+        # All ranks read the same order and keep their own batches; it still differs from epoch to epoch.
+        config.set_seed(int(sample_keys(self._entropy(number), 1)[0]) % 2**32)
+        names = self._batched.get_col_names()
+        if "image" not in names and "label" not in names[:1]:
+            names = ["image", *(["label"] if len(names) == 2 else names[1:])][: len(names)]
+        rows = self._batched.create_tuple_iterator(num_epochs=1, output_numpy=True)
+        rows = itertools.islice(rows, start * self.ranks, None)
+        while together := list(itertools.islice(rows, self.ranks)):
+            own = together[self.rank % len(together)]
+            size = len(own[0]) if self.rank < len(together) else 0
+            yield Batch(dict(zip(names, own, strict=True)), size, sum(len(row[0]) for row in together))

@@ -1,0 +1,198 @@
+"""`Transform`: one reversible step, chosen by the type of its input."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import reprlib
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from . import context as contexts
+from .collate import count, select, stack
+from .errors import fail
+from .types import like
+
+_DISPATCHED = ("encodes", "decodes")
+
+
+class _Methods(list[Callable[..., Any]]):
+    """All that one class body defined under one name."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else functools.partial(self._dispatch, instance)
+
+    def _dispatch(self, instance: Any, value: Any) -> Any:
+        method = _best(self, type(value), 1)
+        return value if method is None else method(instance, value)
+
+
+class _Body(dict[str, Any]):
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in _DISPATCHED and inspect.isfunction(value):
+            value = _Methods([*self.get(name, ()), value])
+        super().__setitem__(name, value)
+
+
+class _KeepsOverloads(type):
+    """Lets a class define `encodes` once for each type, where Python would keep only the last."""
+
+    @classmethod
+    def __prepare__(cls, name: str, bases: tuple[type, ...], /, **options: Any) -> _Body:
+        return _Body()
+
+
+@functools.lru_cache(maxsize=1024)
+def _accepted(function: Any, position: int) -> tuple[type, ...]:
+    """The classes that a function's annotation names; `object` if it has none."""
+    if not inspect.isfunction(function):
+        return (object,)
+    names = list(inspect.signature(function).parameters)
+    annotation = function.__annotations__.get(names[position]) if len(names) > position else None
+    if isinstance(annotation, str):
+        alone = types.SimpleNamespace(__annotations__={"value": annotation})
+        annotation = typing.get_type_hints(alone, function.__globals__)["value"]
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    options = typing.get_args(annotation) if is_union else annotation if type(annotation) is tuple else (annotation,)
+    classes = [typing.get_origin(option) or option for option in options]
+    return tuple(option if isinstance(option, type) and option is not Any else object for option in classes)
+
+
+def _best(functions: list[Any], kind: type, position: int) -> Any:
+    """The function annotated with the nearest class of `kind`; among equals, the last."""
+    distances = {
+        function: kind.__mro__.index(option) if option in kind.__mro__ else len(kind.__mro__) - 1.5
+        for function in reversed(functions)
+        for option in _accepted(function, position)
+        if issubclass(kind, option)
+    }
+    return min(distances, key=distances.__getitem__, default=None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _method(owner: type, name: str, kind: type) -> Any:
+    defined = [vars(ancestor).get(name) for ancestor in reversed(owner.__mro__)]
+    return _best([method for methods in defined if isinstance(methods, _Methods) for method in methods], kind, 1)
+
+
+class Transform(metaclass=_KeepsOverloads):
+    """Subclass it with `encodes`, and optionally `decodes` and `setups`; or wrap plain functions.
+
+    A value that no annotation matches passes through. A tuple is mapped item by item.
+    """
+
+    order: float = 0
+    split_idx: int | None = None  # 0 acts in training only, 1 in validation only
+    batched = False  # whether `encodes` also takes arrays with a first axis of samples
+    is_random = False
+    _functions: dict[str, Any] = {}
+
+    def __init__(
+        self, enc: Any = None, dec: Any = None, split_idx: int | None = None, order: float | None = None
+    ) -> None:
+        self._functions = {"encodes": enc, "decodes": dec}
+        self.order = getattr(enc, "order", self.order) if order is None else order
+        self.split_idx = self.split_idx if split_idx is None else split_idx
+
+    def __call__(self, value: Any, split_idx: int | None = None) -> Any:
+        context = contexts.current()
+        if context is None:
+            with contexts.entered(contexts.ad_hoc(split_idx)):
+                return self(value)
+        if self.split_idx is not None and self.split_idx != (context.split if split_idx is None else split_idx):
+            return value
+        if self.needs_single(context):
+            return stack(each_sample(self, value, context))
+        try:
+            if self._is_foreign:
+                context.advance("foreign")
+                with contexts.seeded_globals(context.seed()):
+                    return self._apply("encodes", value)
+            if self.is_random:
+                context.advance(type(self).__name__)
+            return self._apply("encodes", value)
+        except Exception as error:
+            fail(error, self.name, brief(value))
+
+    def needs_single(self, context: contexts.Context) -> bool:
+        """Whether the samples at hand must come one by one. A batch handler asks for the batch."""
+        return context.is_batch and not (self.batched or context.is_whole_batch)
+
+    def decode(self, value: Any, split_idx: int | None = None) -> Any:
+        return self._apply("decodes", value) if self.split_idx in (None, split_idx) else value
+
+    def setup(self, items: Any = None) -> None:
+        """Fit to the training items."""
+        try:
+            self.setups(items)
+        except Exception as error:
+            fail(error, f"{self.name}.setups")
+
+    def setups(self, items: Any) -> None:
+        pass
+
+    @property
+    def name(self) -> str:
+        function = self._functions.get("encodes") or self
+        return getattr(function, "__qualname__", None) or type(function).__name__
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @functools.cached_property
+    def _is_foreign(self) -> bool:
+        """Code that is not ours may draw from the global generators."""
+        code = self._functions.get("encodes") or self
+        return not (getattr(code, "__module__", None) or "").startswith(__package__ + ".")
+
+    def _apply(self, name: str, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return _rebuilt(value, [self._apply(name, part) for part in value])
+        return self._apply_whole(name, value)
+
+    def _apply_whole(self, name: str, value: Any) -> Any:
+        if function := self._functions.get(name):
+            if isinstance(value, _accepted(function, 0) if inspect.isfunction(function) else object):
+                return like(value, function(value))
+        elif method := _method(type(self), name, type(value)):
+            return like(value, method(self, value))
+        if isinstance(value, dict):
+            return {key: self._apply(name, part) for key, part in value.items()}
+        return value
+
+
+class ItemTransform(Transform):
+    """A transform that takes a tuple whole."""
+
+    def _apply(self, name: str, value: Any) -> Any:
+        result = self._apply_whole(name, value)
+        return tuple(result) if isinstance(value, tuple) and type(result) is list else result
+
+
+def each_sample(step: Callable[[Any], Any], batch: Any, context: contexts.Context) -> list[Any]:
+    """Run a step on a batch's samples one by one, each with the draws that it has in the batch."""
+    results, own = [], context
+    for index in range(count(batch)):
+        with contexts.entered(own := context.of_sample(index)):
+            results.append(step(select(batch, index)))
+    context.uses = own.uses
+    return results
+
+
+def _rebuilt(original: tuple[Any, ...], parts: list[Any]) -> Any:
+    return getattr(type(original), "_make", type(original))(parts)
+
+
+def brief(value: Any) -> str:
+    """A value's type and shape, for messages."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {brief(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, tuple):
+        return "(" + ", ".join(map(brief, value)) + ")"
+    if getattr(value, "shape", ()):
+        return f"{type(value).__name__} {value.dtype} {'x'.join(map(str, value.shape))}"
+    if hasattr(value, "getbands"):
+        return f"{type(value).__name__} {value.mode} {value.height}x{value.width}"
+    return str(value) if hasattr(value, "__fspath__") or isinstance(value, str) else reprlib.repr(value)

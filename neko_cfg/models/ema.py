@@ -1,0 +1,38 @@
+"""An exponential moving average of weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import mindspore
+from mindspore import nn, ops
+
+from ..config.errors import ConfigError
+
+
+class MovingAverage(nn.Cell):
+    """Each call moves `averages` towards `sources`. Early calls move further, so the start is soon forgotten."""
+
+    def __init__(self, sources: Iterable[Any], averages: Iterable[Any], decay: float, name: str) -> None:
+        super().__init__(auto_prefix=False)
+        if not 0 <= decay < 1:
+            raise ConfigError(f"an EMA decay of {decay} is outside 0 to 1.", fix="use a value such as 0.999.")
+        self.pairs = Held(tuple(zip(sources, averages, strict=True)))
+        self.decay = decay
+        self.count = mindspore.Parameter(mindspore.Tensor(0, mindspore.float32), f"{name}_count", requires_grad=False)
+
+    def construct(self) -> Any:
+        ops.assign_add(self.count, ops.ones_like(self.count))
+        share = 1 - ops.minimum(self.count / (self.count + 9), self.decay)
+        for source, average in self.pairs.value:
+            ops.assign(average, (average + (source - average) * share).astype(average.dtype))
+        return share
+
+
+@mindspore.jit_class
+class Held:
+    """Keeps parameters or cells for a cell without making them its children, which would rename them."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value

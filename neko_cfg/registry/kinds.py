@@ -1,0 +1,28 @@
+"""The kinds of things that are registered."""
+
+
+class ModuleType:
+    """MindFormers' kinds. Registering under any other text adds a kind."""
+
+    TRAINER = "trainer"
+    PIPELINE = "pipeline"
+    PROCESSOR = "processor"
+    DATASET = "dataset"
+    MASK_POLICY = "mask_policy"
+    DATASET_LOADER = "dataset_loader"
+    DATASET_SAMPLER = "dataset_sampler"
+    TRANSFORMS = "transforms"
+    MODELS = "models"
+    ENCODER = "encoder"
+    HEAD = "head"
+    MODULES = "modules"
+    BASE_LAYER = "base_layer"
+    CORE = "core"
+    LOSS = "loss"
+    LR = "lr"
+    OPTIMIZER = "optimizer"
+    CONFIG = "config"
+    WRAPPER = "wrapper"
+    METRIC = "metric"
+    CALLBACK = "callback"
+    TOOLS = "tools"

@@ -1,0 +1,80 @@
+"""`dict(type="Name", ...)` as another spelling of a call, in the places where it means one."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from typing import Any
+
+from ..config.build import import_custom_modules
+from ..config.errors import ConfigError
+from ..config.references import NeedsBuilding, Resolver
+from ..config.tree import CONTAINERS, PARTIAL, TARGET, Node, Place, TupleNode, walk
+from ..config.view import Config, located
+from . import stock, table
+
+TYPE = "type"
+
+# Each slot of the trainer, and the kinds that win there when several have a name.
+_SLOTS = {
+    ("model", "wrapper"): ("wrapper", "models"),
+    ("train", "optimizer"): ("optimizer",),
+    ("train", "loss"): ("loss",),
+    ("train", "metrics"): ("metric",),
+    ("train", "lr_scheduler"): ("lr",),
+    ("train", "wd_scheduler"): ("lr",),
+    ("data_train",): ("dataset",),
+    ("evaluator",): ("tools",),
+    ("hooks",): ("callback",),
+}
+_ARGUMENT_KINDS = {"model": "models", "loss": "loss", "metrics": "metric", "dataset": "dataset", "source": "source"}
+
+
+def typed_slots(config: Config) -> Config:
+    """The config with each `type` dict in a slot of the trainer turned into a call."""
+    if not any(place.key == TYPE for place in walk(Place(located(config)[0].root))):
+        return config
+    converted = copy.deepcopy(config)
+    resolver = Resolver(located(converted)[0].root, may_import=True)
+    with contextlib.suppress(ConfigError):  # like all mistakes here, left for checking or building to report
+        import_custom_modules(resolver)
+    for path, preferred in _SLOTS.items():
+        with contextlib.suppress(ConfigError, NeedsBuilding):
+            written = resolver.locate(path)
+            was_typed = is_typed(resolver.follow(written).value)
+            convert(resolver, written, preferred)
+            if was_typed and path[-1] == "optimizer":
+                node = resolver.follow(written).value
+                node[PARTIAL], node.origins[PARTIAL] = True, node.origins[TARGET]
+    return converted
+
+
+def is_typed(value: Any) -> bool:
+    return type(value) is Node and TYPE in value and TARGET not in value
+
+
+def convert(resolver: Resolver, written: Place, preferred: tuple[str, ...], only: bool = False) -> None:
+    """Turn `type` dicts into calls, in place. The arguments of our own classes are slots too; others' are not."""
+    place = resolver.follow(written)
+    node = place.value
+    if type(node) not in CONTAINERS:
+        return
+    if written.parent and type(written.parent.value) is not TupleNode and place.path == written.path:
+        written.parent.value[written.key] = node  # a reference gives way to its copy, which is what changes
+    if is_typed(node):
+        name = resolver.follow(place.child(TYPE)).value
+        name = getattr(name, "value", name)
+        if isinstance(name, str) and ":" not in name and "." not in name:
+            kinds = preferred if only else [kind for kind in preferred if table.candidates(name, [kind])]
+            name = f"{kinds[0]}:{name}" if kinds else name
+        node[TARGET], node.origins[TARGET] = name, node.origins[TYPE]
+        del node[TYPE]
+    with contextlib.suppress(ConfigError, NeedsBuilding):
+        is_call = type(node) is Node and TARGET in node
+        if not is_call or str(getattr(resolver.target_of(place.child(TARGET)), "__module__", "")).startswith(
+            "neko_cfg."
+        ):
+            for child in place.children():
+                kinds = (_ARGUMENT_KINDS.get(child.key, stock.STEP_KIND),) if is_call else preferred
+                with contextlib.suppress(ConfigError, NeedsBuilding):
+                    convert(resolver, child, kinds, only and not is_call)

@@ -1,0 +1,22 @@
+"""The trainer. `train`, `resume`, `sweep`, `evaluate`, `predict` and `export` are what the commands call."""
+
+from typing import TYPE_CHECKING
+
+from ..lazy import lazy_attributes
+from ..mindspore_setup import prepare
+
+if TYPE_CHECKING:
+    from .finished import evaluate, export, predict
+    from .hooks import Hook
+    from .start import resume, train
+    from .sweeps import sweep
+    from .trainer import Trainer
+
+prepare()
+
+__all__ = ["Hook", "Trainer", "evaluate", "export", "predict", "resume", "sweep", "train"]
+__getattr__ = lazy_attributes(
+    __name__,
+    dict(Hook="hooks", Trainer="trainer", train="start", resume="start", sweep="sweeps")
+    | dict.fromkeys(["evaluate", "export", "predict"], "finished"),
+)

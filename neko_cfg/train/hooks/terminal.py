@@ -1,0 +1,84 @@
+"""What the user sees while training, and train.log."""
+
+from __future__ import annotations
+
+import datetime
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+from ..wording import format_values
+from .base import Hook
+
+if TYPE_CHECKING:
+    from ..trainer import Trainer
+
+_REDRAW_SECONDS, _PLAIN_LINE_SECONDS = 0.1, 10.0
+
+
+class TerminalLogger(Hook):
+    """A progress bar in a terminal, and plain lines elsewhere. train.log gets every line."""
+
+    main_rank_only = True
+    _bar: Any = None
+
+    def before_run(self, trainer: Trainer) -> None:
+        self._start: tuple[float, int] | None = None
+        self._samples, self._shown = 0, time.monotonic()
+        if sys.stdout.isatty():
+            from rich.progress import BarColumn, Progress, TextColumn
+
+            # Redrawn from the loop: a refreshing thread would compete with training.
+            text = TextColumn("{task.description}", markup=False)
+            self._bar = Progress(BarColumn(bar_width=20), text, auto_refresh=False, transient=True)
+            self._task = self._bar.add_task("compiling", total=trainer.total_steps, completed=trainer.step)
+            self._bar.start()
+
+    def after_train_step(self, trainer: Trainer) -> None:
+        now = time.monotonic()
+        # The clock starts after the first step, which is mostly compilation.
+        self._samples += trainer.samples if self._start else 0
+        self._start = self._start or (now, trainer.step)
+        if now - self._shown >= (_REDRAW_SECONDS if self._bar else _PLAIN_LINE_SECONDS):
+            line, self._shown = f"{_position(trainer)}  loss {trainer.loss:.4f}  {self._pace(trainer)}", now
+            if self._bar:
+                self._bar.update(self._task, completed=trainer.step, description=line, refresh=True)
+            else:
+                print(line, flush=True)
+
+    def on_log(self, trainer: Trainer, record: dict[str, Any]) -> None:
+        values = {name: value for name, value in record.items() if name not in ("step", "epoch")}
+        self._write(trainer, f"{_position(trainer)}  {format_values(values)}")
+        notable = {name: value for name, value in values.items() if name.startswith("eval/") or name == "train/loss"}
+        if notable.keys() - {"train/loss"} or trainer.ends_epoch or trainer.is_finished:
+            self._print(f"{_position(trainer)}  {format_values(notable)}  {'' if self._bar else self._pace(trainer)}")
+
+    def on_message(self, trainer: Trainer, text: str) -> None:
+        self._write(trainer, text)
+        self._print(text)
+
+    def close(self, trainer: Trainer) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def _pace(self, trainer: Trainer) -> str:
+        if not self._start or trainer.step == self._start[1]:
+            return ""
+        elapsed = time.monotonic() - self._start[0]
+        left = elapsed / (trainer.step - self._start[1]) * (trainer.total_steps - trainer.step)
+        return f"{self._samples / elapsed:,.0f} samples/s  {datetime.timedelta(seconds=round(left))} left"
+
+    def _print(self, text: str) -> None:
+        if self._bar:
+            self._bar.console.print(text.rstrip(), markup=False, emoji=False, highlight=False, soft_wrap=True)
+        else:
+            self._shown = time.monotonic()
+            print(text.rstrip(), flush=True)
+
+    def _write(self, trainer: Trainer, text: str) -> None:
+        with trainer.folder.log_file.open("a", encoding="utf-8") as stream:
+            stream.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}\n")
+
+
+def _position(trainer: Trainer) -> str:
+    return f"epoch {trainer.epoch}/{trainer.total_epochs}  step {trainer.step}/{trainer.total_steps}"

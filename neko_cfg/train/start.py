@@ -1,0 +1,143 @@
+"""Starting and resuming a run: all that surrounds the loop."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import mindspore
+
+from ..config.errors import describe
+from ..config.tree import format_path
+from ..config.view import Config, located
+from ..models.compiled import generator_states
+from ..runs.checkpoints import Checkpoints
+from ..runs.folder import RunFolder, open_config
+from . import state
+from .parts import Parts, seed_everything
+from .problems import require_valid
+from .processes import on_signals
+from .settings import DEFAULT_SEED
+from .trainer import Trainer
+from .wording import format_values
+
+
+def train(config: Any, overrides: Iterable[str] = ()) -> Trainer:
+    """Check a config, train it in a new run folder, and return the trainer. It takes what `load_config` takes."""
+    overrides = list(overrides)
+    loaded = load_seeded(lambda: open_config(config, overrides))
+    trainer = Trainer(loaded)
+    if trainer.cluster.rank:
+        return _run(trainer)
+    source = located(loaded)[0].source_file
+    name = trainer.built.get("model", "name", default="run") if source is None else Path(source).stem
+    trainer.folder = RunFolder.create(trainer.built.get("exp_dir", default=f"runs/{name}"))
+    with trainer.folder.held():
+        return _run(trainer, save_config=True)
+
+
+def resume(run: Any, overrides: Iterable[str] = ()) -> Trainer:
+    """Continue a run from its last checkpoint, as if it had never stopped."""
+    folder, overrides = RunFolder(run), list(overrides)
+    holds = os.environ.get("MS_ROLE", "MS_WORKER") == "MS_WORKER" and os.environ.get("MS_NODE_ID", "0") == "0"
+    with folder.working_directory(), folder.held() if holds else contextlib.nullcontext():
+        checkpoints = Checkpoints(folder.path)
+        trainer = Trainer(reopen(folder, overrides), is_restoring=bool(checkpoints.steps()))
+        trainer.folder, notes = folder, []
+        if checkpoints.steps():
+            inexact = state.inexact_parts(trainer)
+            state.load_checkpoint(trainer, checkpoints.find())
+            trainer.emit("after_load")
+            notes = [f"This resume is not exact: the random state of {part} cannot be saved." for part in inexact]
+        return _run(trainer, bool(overrides) and trainer.cluster.rank == 0, notes)
+
+
+def load_seeded(load: Callable[[], Config]) -> Config:
+    """Load and check a config so that its seed also governs whatever is built while it loads."""
+    seed_everything(DEFAULT_SEED)
+    before = generator_states()
+    config = load()
+    has_drawn = generator_states() != before
+    require_valid(config)
+    seed = Parts(config).seed
+    if seed != DEFAULT_SEED:
+        seed_everything(seed)
+        return load() if has_drawn else config
+    return config
+
+
+def reopen(folder: RunFolder, overrides: Iterable[str] = ()) -> Config:
+    """A run's config, with the numbers that its calls gave then, such as a random seed or a count of classes."""
+    pinned = [f"{key}={value!r}" for key, value in folder.record.get("numbers", {}).items()]
+    return load_seeded(lambda: folder.load_config([*pinned, *overrides]))
+
+
+def _run(trainer: Trainer, save_config: bool = False, notes: Iterable[str] = ()) -> Trainer:
+    if save_config:
+        numbers = {
+            format_path(path): value for path, value in trainer.built.build.numbers() if abs(value) < float("inf")
+        }
+        numbers = {key: value for key, value in numbers.items() if not any(key.startswith(f"{k}.") for k in numbers)}
+        entries = dict(working_directory=os.getcwd(), numbers=numbers, processes=trainer.cluster.ranks)
+        if reason := trainer.folder.save_config(trainer.config, **entries):
+            notes = [*notes, f"The run has no config.py, and keeps the source files instead, because of {reason}"]
+    started = time.monotonic()
+    with on_signals(_interrupter(trainer)):
+        try:
+            trainer.emit("before_run")
+            for line in (_introduction(trainer), *notes):
+                trainer.say(line)
+            trainer.run()
+            trainer.emit("after_run")
+            _conclude(trainer, time.monotonic() - started)
+        except Exception as error:
+            if trainer.cluster.rank == 0:
+                with contextlib.suppress(OSError), trainer.folder.log_file.open("a", encoding="utf-8") as log:
+                    log.write(f"Failed after step {trainer.step}. {describe(error)}\n")
+            raise
+        finally:
+            trainer.emit("close")
+    return trainer
+
+
+def _introduction(trainer: Trainer) -> str:
+    name = trainer.built.get("model", "name", default=type(trainer.network).__name__)
+    size = sum(parameter.size for parameter in trainer.optimizer.parameters)
+    where = mindspore.get_context("device_target") + f" in {trainer.cluster.ranks} processes" * (
+        trainer.cluster.ranks > 1
+    )
+    verb = f"Resuming {name} at step {trainer.step}" if trainer.step else f"Training {name}"
+    folder = f", in {trainer.folder}" if trainer.cluster.rank == 0 else ""
+    return f"{verb}: {size:,} trainable parameters, {trainer.total_steps:,} steps, on {where}{folder}."
+
+
+def _conclude(trainer: Trainer, seconds: float) -> None:
+    if trainer.cluster.rank:
+        return
+    if not trainer.is_finished:
+        trainer.say(f"Interrupted and saved at step {trainer.step}. To go on:")
+        trainer.say(f"  neko-train --resume {shlex.quote(str(trainer.folder))}")
+        return
+    scores = {name: value for name, value in trainer.latest.items() if name.startswith("eval/") or name == "train/loss"}
+    trainer.folder.update_record(result={"step": trainer.step, **scores})
+    how = "compiled" if trainer.training_step.is_compiled else "eager"
+    trainer.say(f"Finished in {seconds:.1f} s on the {how} step: {format_values(scores)}")
+    trainer.say(f"Saved in {trainer.folder}")
+
+
+def _interrupter(trainer: Trainer) -> Callable[[], None]:
+    """A signal lets the step end and saves. Another stops at once, unless it is the same Ctrl-C arriving twice."""
+    times: list[float] = []
+
+    def interrupt() -> None:
+        times.append(time.monotonic())
+        if times[-1] - times[0] > 1:
+            raise KeyboardInterrupt
+        trainer.wants_interrupt = True
+
+    return interrupt
