@@ -101,6 +101,6 @@ class PseudoLabelLoss(CrossEntropyLoss):
         self.threshold = threshold
 
     def construct(self, logits: Any, label: Any) -> Any:
-        is_sure = ops.softmax(label).max(-1) >= self.threshold
+        is_sure = ops.amax(ops.softmax(label), -1) >= self.threshold
         shares = self.one_hot(label.argmax(-1), logits.shape[-1], self.on, self.off)
         return (self.fused(logits, shares)[0] * is_sure.astype(logits.dtype)).mean()
