@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from .capture import same_items
 from .document import Document
 from .errors import IMPORT_FIX, ConfigError, describe
 from .imports import importable
@@ -79,6 +80,9 @@ class Construction(Walker):
         if is_scalar(result):
             self._scalars[id(recipe)] = recipe, result
         return result
+
+    def same_as(self, original: Any, result: Any) -> Any:
+        return original if type(result) is type(original) and same_items(original, result) else result
 
     def numbers(self) -> list[tuple[KeyPath, Any]]:
         """The calls so far that gave a number, such as a count of classes, and what each gave."""

@@ -88,6 +88,7 @@ class Capture:
 
     def _replayable(self, value: Any, origin: Origin) -> Any:
         """An iterator or a dict view as a call that makes it anew for each build."""
+        content: Any
         if type(value) in VIEWS:
             target, content = VIEWS[type(value)], dict(value.mapping)
         elif type(value) in ITERATORS:

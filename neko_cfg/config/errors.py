@@ -83,7 +83,9 @@ def suggest(name: Any, names: Iterable[Any]) -> str:
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".strip().removesuffix(":")
+    """The type and message, less any C++ stack that a native library appended."""
+    message = str(error).partition("- C++ Call Stack")[0].removesuffix("-" * 52 + "\n")
+    return f"{type(error).__name__}: {message}".strip().removesuffix(":")
 
 
 def set_twice(key: Any, origin: Origin, first: Origin) -> ConfigError:

@@ -206,6 +206,8 @@ class Merger:
             made = container(kind, kept.values(), origins)
         else:
             made = sequence(kind, [(item, origins[key]) for key, item in kept.items()])
+        if value.original is not None:
+            made.original = value.original
         # A relative reference reads differently at each use, so a plain container with one is not shared.
         if references == self._references or is_call(made):
             self._adopted[id(value)] = made

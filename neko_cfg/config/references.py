@@ -130,7 +130,8 @@ class Resolver:
             found = self.locate(steps, above[dots] if dots else None)
         except MissingKeyError as error:
             fix = error.fix
-            if not dots and type(above[1].value) is Node and steps[0] in above[1].value.keys() - {place.key}:
+            siblings = above[1].value.keys() - {place.key} if type(above[1].value) is Node else ()
+            if not dots and steps[0] in siblings and steps[0] not in self.root.value:
                 fix = f"for the sibling, start with a dot: ${{.{path}}}."
             raise ConfigError.at(place, f"refers to {path!r}, but {error.problem}", fix) from None
         if self.on_reference:

@@ -46,21 +46,25 @@ class Ready:
         self.value, self.origin = value, origin
 
 
-class Node(dict[Any, Any]):
+class _Container:
+    origins: dict[Any, Origin]  # outlives a deleted key, to keep its history
+    original: Any = None  # the very list or dict, if an object built while loading may hold it too
+
+
+class Node(_Container, dict[Any, Any]):
     """A dict or, with `_target_`, a call. One call is one `Node`, wherever it is used."""
 
-    origins: dict[Any, Origin]  # outlives a deleted key, to keep its history
     shared = False
     built: Ready | None = None
     recipe: Node | None = None  # the call that a reference copied this one from
 
 
-class ListNode(list[Any]):
-    origins: dict[Any, Origin]
+class ListNode(_Container, list[Any]):
+    pass
 
 
-class TupleNode(tuple[Any, ...]):
-    origins: dict[Any, Origin]
+class TupleNode(_Container, tuple[Any, ...]):
+    pass
 
 
 SEQUENCES = frozenset({ListNode, TupleNode})

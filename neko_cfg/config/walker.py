@@ -38,12 +38,17 @@ class Walker:
                 result = self.call(place) if TARGET in value else self.fields(place)
         finally:
             del self._in_progress[identity]
+        if value.original is not None:
+            result = self.same_as(value.original, result)
         self._results[identity] = value, result
         return result
 
     def fields(self, place: Place) -> dict[Any, Any]:
         visit = self.visit
         return {key: item if is_plain(item) else visit(Place(item, place, key)) for key, item in place.value.items()}
+
+    def same_as(self, original: Any, result: Any) -> Any:
+        return result
 
     def call(self, place: Place) -> Any:
         return self.fields(place)

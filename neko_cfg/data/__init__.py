@@ -32,10 +32,11 @@ from .vision import (
 )
 
 __all__ = [
+    "CIFAR10",
+    "MNIST",
     "ArraySource",
     "BaseBucket",
     "BaseDataset",
-    "CIFAR10",
     "Categorize",
     "Category",
     "CenterCrop",
@@ -56,7 +57,6 @@ __all__ = [
     "IntToFloatTensor",
     "ItemTransform",
     "Loader",
-    "MNIST",
     "Normalize",
     "PILImage",
     "PILMask",

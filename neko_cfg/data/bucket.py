@@ -61,7 +61,7 @@ class RatioBucket(BaseBucket):
 
     def groups(self, count: int, size_of: Callable[[int], tuple[int, int]]) -> list[Group]:
         ratios = np.array([math.log(width / height) for height, width in map(size_of, range(count))])
-        centres = np.linspace(*np.quantile(ratios, [0.01, 0.99]), self.num_bucket)
+        centres = np.linspace(np.quantile(ratios, 0.01), np.quantile(ratios, 0.99), self.num_bucket)
         for _ in range(20):  # k-means, which settles quickly in one dimension
             nearest = np.abs(ratios[:, None] - centres).argmin(1)
             centres = np.array([ratios[nearest == index].mean() for index in np.unique(nearest)])

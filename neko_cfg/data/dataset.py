@@ -12,7 +12,7 @@ from .bucket import BaseBucket, Group
 from .collate import as_dict, select, stack
 from .context import Context, entered
 from .errors import DataError, fail
-from .items import in_class_order
+from .items import common_classes
 from .pipeline import Compose, Mapped
 from .sources.base import IndexSource, Joined, Source
 from .types import Category
@@ -36,9 +36,7 @@ class BaseDataset:
         given = source.values() if isinstance(source, Mapping) else [source]
         built = [part() if isinstance(part, functools.partial) else part for part in given if part is not None]
         self._sources = [part if isinstance(part, Source) else IndexSource(part) for part in built]
-        named = [part.classes for part in self._sources if part.classes]
-        is_agreed = all(classes == named[0] for classes in named)
-        self.use_classes(named[0] if named and is_agreed else in_class_order(name for names in named for name in names))
+        self.use_classes(common_classes([part.classes for part in self._sources if part.classes]))
         if not len(self):
             raise DataError("the dataset has no samples. Check its source, and the size of a Split.")
         self.handler, self.batch_handler = Compose(handler), Compose(batch_handler)

@@ -118,7 +118,7 @@ class LoadImageHandler(DataHandler):
         super().__init__(key_map_in, key_map_out)
         self.mode = mode
 
-    def handle(self, image: Any) -> Sample:  # type: ignore[override]
+    def handle(self, image: Any) -> Sample:
         if isinstance(image, np.ndarray):
             return {"image": _as_image(image)}
         image = image if isinstance(image, Image.Image) else read_image(image, at_least=active().size)
@@ -134,7 +134,7 @@ class ImageHandler(DataHandler):
         super().__init__(key_map_in, key_map_out)
         self.transform = as_step(transform)
 
-    def handle(self, image: Any) -> Sample:  # type: ignore[override]
+    def handle(self, image: Any) -> Sample:
         if isinstance(image, (str, bytes)) or hasattr(image, "__fspath__"):
             raise DataError("the image has not been read yet. Put a LoadImageHandler() before this step.")
         return {"image": self.transform(_as_image(image))}
@@ -176,7 +176,7 @@ class MixUPHandler(DataHandler):
         super().__init__(key_map_in, key_map_out)
         self.num_classes, self.alpha, self.cutmix_alpha, self.p = num_classes, alpha, cutmix_alpha, p
 
-    def handle(self, image: Any, label: Any) -> Sample:  # type: ignore[override]
+    def handle(self, image: Any, label: Any) -> Sample:
         if not active().is_whole_batch:
             raise DataError("MixUPHandler mixes a batch. Move it from `handler` to `batch_handler`.")
         if label.ndim == 1:

@@ -88,6 +88,13 @@ def in_class_order(names: Iterable[Any]) -> list[Any]:
     return sorted(distinct, key=int if all(re.fullmatch(r"-?\d+", str(name)) for name in distinct) else str)
 
 
+def common_classes(lists: list[list[str]]) -> list[str]:
+    """The classes of several sources together: in their own order if they agree."""
+    if lists and all(names == lists[0] for names in lists):
+        return lists[0]
+    return in_class_order(name for names in lists for name in names)
+
+
 def uniqueify(values: Iterable[Any], sort: bool = False, bidir: bool = False) -> Any:
     distinct = sorted(set(values)) if sort else list(dict.fromkeys(values))
     return (distinct, {value: index for index, value in enumerate(distinct)}) if bidir else distinct

@@ -156,7 +156,7 @@ class Transform(metaclass=_KeepsOverloads):
         if function := self._functions.get(name):
             if isinstance(value, _accepted(function, 0) if inspect.isfunction(function) else object):
                 return like(value, function(value))
-        elif method := _method(type(self), name, type(value)):
+        elif method := _method(self.__class__, name, value.__class__):
             return like(value, method(self, value))
         if isinstance(value, dict):
             return {key: self._apply(name, part) for key, part in value.items()}

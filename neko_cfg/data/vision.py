@@ -68,9 +68,9 @@ class Resize(ImageTransform):
         scale = min(height / self.size[0], width / self.size[1])
         kept = (self.size[0] * scale, self.size[1] * scale) if self.method == "crop" else (height, width)
         shifts = context.uniform(2) if context.split == TRAINING else np.full((2, len(context.keys)), 0.5)
-        return _boxes(height, width, *kept, shifts)
+        return _boxes(height, width, kept[0], kept[1], shifts)
 
-    def encodes(self, image: Image.Image) -> Any:
+    def encodes(self, image: Image.Image) -> Any:  # type: ignore[override]
         return self._scaled(image, self.boxes(image.height, image.width)[0], is_mask(image))
 
     def pixels(self, images: Any, is_mask: bool) -> Any:

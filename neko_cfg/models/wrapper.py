@@ -22,8 +22,16 @@ def _network(model: Any) -> Any:
     return model
 
 
+def _run(network: Any, batch: Any, arguments: Any) -> Any:
+    if arguments is None:
+        result = network(batch["input" if "input" in batch and "image" not in batch else "image"])
+    else:
+        result = call_with(network, batch, arguments)
+    return result if isinstance(result, (tuple, list, dict)) else (result,)
+
+
 class SingleWrapper(nn.Cell):
-    """One network. It gets the batch's `image` (or `input`), and its output is `pred`, unless key maps say otherwise."""
+    """One network, from the batch's `image` (or `input`) to `pred`, unless key maps say otherwise."""
 
     def __init__(self, model: Any, key_map_in: KeyMapSpec | None = None, key_map_out: KeyMapSpec = "0 -> pred") -> None:
         super().__init__()
@@ -32,19 +40,11 @@ class SingleWrapper(nn.Cell):
         self.outputs = parse_key_map(key_map_out)
 
     def construct(self, batch: Any) -> Any:
-        return self.run(self.model, batch, self.arguments, "")
-
-    def run(self, network: Any, batch: Any, arguments: Any, suffix: str) -> Any:
-        if arguments is None:
-            result = network(batch["input" if "input" in batch and "image" not in batch else "image"])
-        else:
-            result = call_with(network, batch, arguments)
-        if not isinstance(result, (tuple, list, dict)):
-            result = (result,)
-        named = {}
+        result = _run(self.model, batch, self.arguments)
+        outputs = {}
         for steps, name in self.outputs:
-            named[name + suffix] = pick(result, steps)
-        return named
+            outputs[name] = pick(result, steps)
+        return outputs
 
     def after_update(self) -> Any:
         """Runs in the compiled step, after each optimizer update."""
@@ -76,7 +76,7 @@ class DistillationWrapper(SingleWrapper):
         self.teacher = _network(model_teacher)
         routes = parse_key_map(key_map_teacher or ())
         self.teacher_arguments = as_arguments(routes) if routes else self.arguments
-        self.teacher_needs = tuple(steps[0] for steps, _ in routes)
+        self.teacher_key = routes[0][0][0] if routes else None
         self.teacher.set_train(False)
         for parameter in self.teacher.get_parameters():
             parameter.requires_grad = False
@@ -88,10 +88,13 @@ class DistillationWrapper(SingleWrapper):
         self.average = None if ema_decay is None else MovingAverage(*pairs, ema_decay, "teacher")
 
     def construct(self, batch: Any) -> Any:
-        outputs = self.run(self.model, batch, self.arguments, "")
-        if all([key in batch for key in self.teacher_needs]):
-            for name, value in self.run(self.teacher, batch, self.teacher_arguments, "_teacher").items():
-                outputs[name] = ops.stop_gradient(value)
+        student, outputs = _run(self.model, batch, self.arguments), {}
+        for steps, name in self.outputs:
+            outputs[name] = pick(student, steps)
+        if self.teacher_key is None or self.teacher_key in batch:
+            teacher = _run(self.teacher, batch, self.teacher_arguments)
+            for steps, name in self.outputs:
+                outputs[name + "_teacher"] = ops.stop_gradient(pick(teacher, steps))
         return outputs
 
     def after_update(self) -> Any:

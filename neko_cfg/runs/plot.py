@@ -1,4 +1,4 @@
-"""A run's curves as a picture. Pillow draws it in milliseconds; importing matplotlib would take longer than a short run."""
+"""A run's curves as a picture. Pillow draws it in less time than matplotlib takes to import."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ def _odd_numbers(shape: tuple[int, ...], seed: tuple[int, ...]) -> Any:
 
 def make_restorable(network: Any, seed: int, rank: int) -> list[Any]:
     """Replace the operator of each dropout layer, and give the parameters that now hold their state."""
-    keys = []
+    keys: list[Any] = []
     for _, layer in network.cells_and_names():
         if type(layer) in _LAYERS:
             attribute, axes = _LAYERS[type(layer)]

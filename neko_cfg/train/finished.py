@@ -141,13 +141,13 @@ def export(run: Any, format: str = "mindir", output: Any = None, checkpoint: str
         generator = np.random.default_rng(0)
         inputs = [generator.random((batch_size, *forms[key][0])).astype(forms[key][1]) for key in keys]
         file = Path(scratch, f"model.{format}")
+        expected = _arrays(network(*map(mindspore.Tensor, inputs)))
         try:
             given = _EXPORTERS[format](network, inputs, str(file))
         except ImportError as error:
             raise RunError(f"exporting as {format} needs {error.name}: pip install onnx onnxruntime") from None
         except Exception as error:
             raise RunError(f"MindSpore cannot export this network as {format}. {describe(error)}") from error
-        expected = _arrays(network(*map(mindspore.Tensor, inputs)))
         if not all(np.allclose(*pair, rtol=1e-3, atol=1e-4) for pair in zip(given, expected, strict=True)):
             raise RunError(f"the {format} file does not compute what the network does, so it was not kept.")
         destination.parent.mkdir(parents=True, exist_ok=True)
@@ -165,9 +165,17 @@ def _through_mindir(network: Any, inputs: list[Any], file: str) -> list[Any]:
     return _arrays(mindspore.nn.GraphCell(mindspore.load(file))(*tensors))
 
 
+class _GlobalMean(mindspore.nn.Cell):
+    def construct(self, x: Any) -> Any:
+        return mindspore.ops.ReduceMean(keep_dims=True)(x, (2, 3))
+
+
 def _through_onnx(network: Any, inputs: list[Any], file: str) -> list[Any]:
     import onnxruntime
 
+    for _, layer in network.cells_and_names():  # the exporter lacks this layer, but has the mean that it computes
+        if type(layer) is mindspore.nn.AdaptiveAvgPool2d and layer.adaptive_avgpool2d.output_size in (1, (1, 1)):
+            layer.__class__ = _GlobalMean
     mindspore.onnx.export(network, *map(mindspore.Tensor, inputs), file_name=file)
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
     return session.run(None, {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)})

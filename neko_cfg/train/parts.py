@@ -14,7 +14,7 @@ from ..config.errors import ConfigError, describe, suggest
 from ..config.tree import TARGET
 from ..config.view import Builder, Config, error_at
 from ..data.errors import DataError
-from ..data.items import in_class_order
+from ..data.items import common_classes
 from ..data.lists import as_loader
 from ..data.loader import Loader
 from ..evaluate import Evaluator
@@ -86,7 +86,7 @@ class Parts:
     def loaders(self, workers: int | None, cluster: Cluster) -> dict[str, Loader]:
         section = self.config.data_train
         is_named = isinstance(section, Mapping) and TARGET not in section
-        loaders = {}
+        loaders: dict[str, Loader] = {}
         for name, path in ({name: (name,) for name in section} if is_named else {"dataset1": ()}).items():
             with self.blaming("data_train", *path):
                 if (dataset := called(self.get("data_train", *path))) is not None:
@@ -105,7 +105,7 @@ class Parts:
         named = [loader.dataset.classes for loader in loaders.values() if getattr(loader.dataset, "classes", None)]
         if not named:
             return None
-        classes = named[0] if all(names == named[0] for names in named) else in_class_order(sum(named, []))  # noqa: RUF017
+        classes = common_classes(named)
         for loader in loaders.values():
             _use_classes(loader, classes)
         return classes

@@ -38,7 +38,10 @@ def preview(config: Any, overrides: Iterable[str] = (), dataset: str | None = No
     if isinstance(data, BaseDataset):
         index, size = int(data.groups[0].indices[0]), data.groups[0].size
         steps.append(("source", brief(data.source[index])))
-        note = lambda name, value: steps.append((name, brief(value)))  # noqa: E731
+
+        def note(name: str, value: Any) -> None:
+            steps.append((name, brief(value)))
+
         data.sample(index, Context(sample_keys([parts.seed], 1), TRAINING, size=size, on_step=note))
         samples = loader.decode_batch(batch, count)
     else:

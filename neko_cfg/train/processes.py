@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,11 +19,13 @@ from typing import Any
 INTERRUPTED = 130
 REPORTS = "NEKO_REPORTS"  # names the folder in which each rank leaves its process id, then its exit status
 
+_NOISE = re.compile(r"^\[(INFO|WARNING)\] [A-Z_]+\(\d+.*\n", re.MULTILINE)  # MindSpore logs some lines at any level
+
 
 @contextlib.contextmanager
 def on_signals(handler: Callable[[], None]) -> Iterator[None]:
     """Call `handler` on Ctrl-C and on SIGTERM, as which Ctrl-C arrives during a compiled step."""
-    previous: dict[int, Any] = {}
+    previous: dict[Any, Any] = {}
     with contextlib.suppress(ValueError):  # only the main thread gets signals
         for number in (signal.SIGINT, signal.SIGTERM):
             previous[number] = signal.signal(number, lambda *_: handler())
@@ -34,10 +38,15 @@ def on_signals(handler: Callable[[], None]) -> Iterator[None]:
 
 def run_to_its_end(command: list[str]) -> int:
     """Run a command and give its status. A signal goes on to it, so that it can save first."""
-    signals = []
-    with subprocess.Popen(command) as child, on_signals(lambda: signals.append(child.terminate())):  # type: ignore[func-returns-value]
+    signalled = threading.Event()
+
+    def pass_on() -> None:
+        signalled.set()
+        child.terminate()
+
+    with subprocess.Popen(command) as child, on_signals(pass_on):
         status = child.wait()
-    return INTERRUPTED if signals else status
+    return INTERRUPTED if signalled.is_set() else status
 
 
 def launch(arguments: list[str], processes: int) -> int:
@@ -106,7 +115,7 @@ def _watch(reports: Path, msrun: subprocess.Popen[bytes], processes: int) -> int
 
 
 def _log(path: Path) -> str:
-    return path.read_text(errors="replace") if path.exists() else ""
+    return _NOISE.sub("", path.read_text(errors="replace")) if path.exists() else ""
 
 
 def _is_alive(process: int) -> bool:

@@ -170,11 +170,11 @@ class _Graph(nn.Cell):
             _assign_all(self.last_good, self.statistics)
         else:  # the forward pass has already put its NaN into the batch statistics
             _assign_all(self.statistics, self.last_good)
-        return (ops.concat((squares, losses)),) + predictions  # noqa: RUF005
+        return (ops.concat((squares, losses)),) + predictions
 
     def across_ranks(self, gradients: Any, losses: Any) -> Any:
         """Sum gradients and losses, and average the batch statistics, in one exchange."""
-        values = gradients + (losses,) + tuple([statistic / self.ranks for statistic in self.statistics])  # noqa: RUF005
+        values = gradients + (losses,) + tuple([statistic / self.ranks for statistic in self.statistics])
         flat = self.all_reduce(ops.concat([value.reshape(-1) for value in values]))  # type: ignore[misc]
         pieces: tuple[Any, ...] = ()
         start = 0

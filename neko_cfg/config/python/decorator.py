@@ -15,7 +15,7 @@ from ..tree import Origin
 from .functions import ConfigFunction
 from .handler import Handler
 from .rewrite import Rewriter, Sites
-from .scopes import spellings_in
+from .scopes import first_line, spellings_in
 from .source import compiled, parse
 
 
@@ -24,7 +24,7 @@ def neko_cfg(function: Callable[..., Any]) -> Callable[..., Any]:
     if isinstance(function, ConfigFunction):
         return function
     if isinstance(function, (staticmethod, classmethod)):
-        return type(function)(neko_cfg(function.__func__))  # type: ignore[return-value]
+        return type(function)(neko_cfg(function.__func__))
     if not isinstance(function, FunctionType) or hasattr(function, "__wrapped__") or function.__name__ == "<lambda>":
         raise ConfigError(f"@neko_cfg cannot rewrite {function!r}.", fix="put it directly above a plain `def`.")
     old = function.__code__
@@ -61,9 +61,7 @@ class _SourceFile:
         self.handler = Handler(self._sites)
         self._codes: dict[tuple[int, str], CodeType] = {}
         self._definitions = {
-            (min(part.lineno for part in (node, *node.decorator_list)), node.name): node
-            for node in ast.walk(module)
-            if type(node) is ast.FunctionDef
+            (first_line(node), node.name): node for node in ast.walk(module) if type(node) is ast.FunctionDef
         }
 
     def rewritten(self, old: CodeType) -> CodeType:

@@ -34,7 +34,7 @@ def user_code() -> Iterator[None]:
 
 def _fix(error: Exception, visible: list[str]) -> str:
     if isinstance(error, NameError):
-        close = nearest(error.name, [*visible, *dir(builtins)], cutoff=0.75)
+        close = nearest(error.name, [*visible, *dir(builtins)], cutoff=0.65)
         return f"did you mean {close[0]!r}?" if close else f"import or define {error.name!r}."
     if isinstance(error, AttributeError) and error.name and (close := nearest(error.name, dir(error.obj))):
         return f"did you mean {close[0]!r}?"

@@ -30,9 +30,8 @@ class ConfigFunction:
         try:
             with collector_paused(), user_code():
                 result = self.body(*arguments, **keywords)
-                if outer is None:
-                    session.finish()
-                return session.tree(result, Origin(code.co_filename, code.co_firstlineno))
+                origin = Origin(code.co_filename, code.co_firstlineno)
+                return session.tree(result, origin) if outer else session.finish(result, origin)
         finally:
             SESSION.reset(token)
 

@@ -72,7 +72,8 @@ class Handler:
         session = SESSION.get()
         target = session.need(target)
         if runs_while_loading(target):
-            return session.need(plumb(session, self._sites[index], target, arguments, keywords), strict=False)
+            result = plumb(session, self._sites[index], target, arguments, keywords)
+            return session.need(result, strict=False) if type(target) is ConfigFunction else result
         if target is len:  # counting needs no item
             return len(*map(session.need, arguments), **keywords)
         if type(target) is BuiltinMethodType:
@@ -92,7 +93,7 @@ class Handler:
         session, site = SESSION.get(), self._sites[index]
         left, right = session.need(left, strict=False), session.need(right, strict=False)
         plain_name, kinds = name.removeprefix("i"), (type(left), type(right))
-        is_foreign = name != plain_name and kinds[0] is not tuple and id(left) not in session.written
+        is_foreign = name != plain_name and kinds[0] is not tuple and session.origins_of(left) is None
         if kinds[0] is str and ((plain_name == "Mod" and "%" in left) or (plain_name == "Add" and kinds[1] is str)):
             right = session.use(right, strict=False)  # a reference may be joined into longer text
         elif is_foreign or not all(kind in _OWNABLE or kind is int for kind in kinds):

@@ -85,7 +85,7 @@ class Modules:
             exec(code, vars(module))
 
     def _import(self, name: str, scope: Any = None, _: Any = None, wanted: Any = (), level: int = 0) -> Any:
-        importer = (scope or {}).get("__file__")
+        importer: Any = (scope or {}).get("__file__")
         steps = name.split(".") if name else []
         if level:
             roots = [os.path.normpath(os.path.join(importer, *[".."] * level))]

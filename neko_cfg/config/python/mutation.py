@@ -33,10 +33,10 @@ class Mutation:
             call[key], call.origins = session.tree(value, origin), {**call.origins, key: origin}
             return
         subject = session.need(subject)
-        record = session.written.get(id(subject))
-        subject[key] = value if record else session.use(value, strict=type(subject) not in (dict, list))
-        if record and type(key) is not slice:
-            record[1][key % len(subject) if type(subject) is list else key] = origin
+        origins = session.origins_of(subject)
+        subject[key] = session.use(value, strict=type(subject) not in (dict, list)) if origins is None else value
+        if origins is not None and type(key) is not slice:
+            origins[key % len(subject) if type(subject) is list else key] = origin
 
     def __delitem__(self, key: Any) -> None:
         call = _editable_call(object.__getattribute__(self, "state")[0], key)

@@ -14,6 +14,7 @@ from .session import Session
 _PLUMBING = (dict, list, tuple, zip, enumerate)
 # For each method of a list or dict, the positional argument that it only stores or hands back.
 _STORED_ARGUMENT = {"append": 0, "insert": 1, "get": 1, "pop": 1, "setdefault": 1, "fromkeys": 1}
+_REORDERS = frozenset({"insert", "pop", "remove", "reverse", "sort"})
 _COMPARES_ITEMS = frozenset({"sort", "index", "count", "remove"})
 
 
@@ -46,30 +47,27 @@ def plumb(session: Session, site: Site, target: Any, arguments: tuple[Any, ...],
 
 def _container_method(session: Session, site: Site, method: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
     receiver, name = method.__self__, method.__name__
-    record = session.written.get(id(receiver))
-    if name in _COMPARES_ITEMS or (record is None and receiver is not dict and name != "get"):
-        # Someone else may read this container, so nothing deferred goes into it.
-        session.use(receiver if record else None, strict=False)
+    origins = session.origins_of(receiver)
+    if name in _COMPARES_ITEMS:
+        session.use(receiver, strict=False)
+    if name in _COMPARES_ITEMS or (origins is None and name not in ("get", "fromkeys")):
         arguments, keywords = session.use(arguments, strict=False), session.use(keywords, strict=False)
     else:
-        keep = _STORED_ARGUMENT.get(name)
-        arguments = [item if index == keep else session.need(item) for index, item in enumerate(arguments)]
-    reorders = record and type(receiver) is list and name not in ("append", "extend", "copy", "index", "count")
-    before, length = (
-        (session.own(list(receiver), record[1]) if record and reorders else None),
-        len(receiver) if record else 0,
-    )
+        stored = _STORED_ARGUMENT.get(name)
+        arguments = [item if index == stored else session.need(item) for index, item in enumerate(arguments)]
+    before = session.own(list(receiver), origins) if origins and name in _REORDERS and type(receiver) is list else None
+    length = 0 if origins is None else len(receiver)
     result = method(*arguments, **keywords)
     if name in ("copy", "fromkeys") or type(result) in VIEWS:
-        session.own(result, dict(record[1]) if record else {}, site.origin)
+        session.own(result, dict(origins or {}), site.origin)
     elif before is not None:
         session.own(receiver, inherited_origins(session, receiver, [before], site.origin))
-    elif record and type(receiver) is list:
-        record[1].update(dict.fromkeys(range(length, len(receiver)), site.origin))
-    elif record and name in ("update", "setdefault"):
+    elif origins is not None and type(receiver) is list:
+        origins.update(dict.fromkeys(range(length, len(receiver)), site.origin))
+    elif origins is not None and name in ("update", "setdefault"):
         given = [*keywords, *(key for item in arguments if type(item) is dict for key in item)]
         changed = given if name == "update" else list(receiver)[length:]
-        record[1].update({key: site.keyed.get(key, site.origin) for key in changed})
+        origins.update({key: site.keyed.get(key, site.origin) for key in changed})
     return result
 
 

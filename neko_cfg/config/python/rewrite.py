@@ -99,13 +99,13 @@ class Rewriter:
 
     def statement(self, node: Any) -> Any:
         match node:
-            case ast.Return(value=ast.expr()):
-                node.value = self.stored(node.value)
+            case ast.Return(value=ast.expr() as value):
+                node.value = self.stored(value)
             case ast.Assign():
                 node.value = self.assigned(node.value, node.targets)
                 node.targets = [self.target(target) for target in node.targets]
-            case ast.AnnAssign(value=ast.expr()):
-                node.value, node.target = self.assigned(node.value, [node.target]), self.target(node.target)
+            case ast.AnnAssign(value=ast.expr() as value):
+                node.value, node.target = self.assigned(value, [node.target]), self.target(node.target)
             case ast.AugAssign(target=ast.Name(id=name)) if name not in self.globals:
                 current = ast.copy_location(ast.Name(name, _LOAD), node)
                 result = self.operation(node, f"i{type(node.op).__name__}", current, node.value)
@@ -227,8 +227,8 @@ class Rewriter:
                 return handled("made", node, self.sites.mark(node), node)
             case ast.Starred() | ast.YieldFrom():
                 node.value = self.needed(node.value)
-            case ast.Yield(value=ast.expr()):
-                node.value = self.stored(node.value)
+            case ast.Yield(value=ast.expr() as value):
+                node.value = self.stored(value)
             case ast.UnaryOp():
                 node.operand = self.needed(node.operand)
             case ast.BoolOp():
@@ -255,7 +255,7 @@ class Rewriter:
     def call(self, node: ast.Call, now: bool) -> ast.expr:
         function = node.func
         if type(function) is ast.Name and function.id in _READS_ITS_FRAME:
-            return _PlainCode(self.variables).visit(node)  # type: ignore[no-any-return]
+            return _PlainCode(self.variables).visit(node)
         # A file opened by `with` will be closed by the time anything is built.
         late = not now and bool(self.open_resources) and not self.open_resources.isdisjoint(loaded_names(node))
         site = self.sites.mark(node)

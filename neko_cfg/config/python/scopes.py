@@ -32,6 +32,11 @@ def bound_names(function: Any) -> tuple[set[str], set[str]]:
     return own - declared[ast.Nonlocal], declared[ast.Global]
 
 
+def first_line(definition: Any) -> int:
+    """Where a function's code object says that it starts."""
+    return min(part.lineno for part in (definition, *getattr(definition, "decorator_list", ())))
+
+
 def loaded_names(node: ast.AST) -> set[str]:
     return {part.id for part in ast.walk(node) if type(part) is ast.Name and type(part.ctx) is ast.Load}
 

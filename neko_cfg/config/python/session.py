@@ -44,8 +44,14 @@ class Session(Capture):
     def __init__(self) -> None:
         super().__init__()
         self.readers: dict[int, list[Node]] = {}  # deferred attributes and methods, by their receiver
+        self.escaped: dict[int, Any] = {}  # containers that plain Python has seen, and may have kept
         self.closures: dict[int, FunctionType] = {}
         self.closure_calls: list[tuple[Node, list[Any]]] = []
+
+    def origins_of(self, value: Any) -> dict[Any, Origin] | None:
+        """Who wrote a container's items, if only config code can reach it. Only then may it hold deferred calls."""
+        record = self.written.get(id(value))
+        return None if record is None or id(value) in self.escaped else record[1]
 
     def need(self, value: Any, strict: bool = True) -> Any:
         """The value itself, built if it is deferred. Unless `strict`, it may be a reference."""
@@ -73,6 +79,7 @@ class Session(Capture):
             items = tuple(self.use(item, strict, seen) for item in value)
             return value if same_items(items, value) else items
         seen.add(id(value))
+        self.escaped[id(value)] = value
         for key, item in entries(value):
             if type(item) is str or type(item) not in SCALARS:
                 value[key] = self.use(item, strict, seen)
@@ -95,6 +102,8 @@ class Session(Capture):
             node.built = Ready(result, running_line())
             if not is_constant(result) and id(result) not in self.written:
                 self.built.setdefault(id(result), node)
+            if type(node.get(SELF)) is Node and (callable(result) or not is_constant(result)):
+                self.force(node[SELF])  # a method or a part of the object is a way to change it
         # What was read from the object earlier must not see what is about to be done to it.
         for reader in self.readers.pop(id(node), ()) if may_change else ():
             if not any(has_reference(place.value) for place in walk(Place(reader))):
@@ -115,9 +124,21 @@ class Session(Capture):
         items = {key: self._finished(item, value.origins[key]) for key, item in entries(value)}
         made = items if type(value) is Node else PLAIN_TYPE[type(value)](items.values())
         _, source = self.sources.get(id(value), (None, None))
-        return source if source is not None and same_items(source, made) else made
+        if source is None or not same_items(source, made):
+            return made
+        self.escaped[id(source)] = source
+        return source
 
-    def finish(self) -> None:
+    def finish(self, result: Any, origin: Origin) -> Any:
+        """The tree of the outermost function's result."""
+        self._finish_closures()
+        tree = self.tree(result, origin)
+        for snapshot, source in self.sources.values() if self.escaped else ():
+            if id(source) in self.escaped:
+                snapshot.original = source
+        return tree
+
+    def _finish_closures(self) -> None:
         """Closures outlive the load, so the variables that they read must hold real objects."""
         for node, contents in self.closure_calls:
             function = node[TARGET]

@@ -28,7 +28,7 @@ class Inherited(dict[Any, Any]):
             raise ConfigError(f"the parents have no key {key!r} here.", fix=suggest(key, self))
         return self[key]
 
-    __setattr__, __delattr__ = dict.__setitem__, dict.__delitem__  # type: ignore[assignment]
+    __setattr__, __delattr__ = dict.__setitem__, dict.__delitem__
 
 
 NODE_TYPE[Inherited] = Node
@@ -86,7 +86,7 @@ def _thawed(place: Place, session: Session) -> Any:
 
 def _changes(before: Node, after: Node, origin: Origin) -> Node:
     """The child config that turns `before` into `after`."""
-    changed = {key: DELETE for key in before if key not in after}
+    changed: dict[Any, Any] = {key: DELETE for key in before if key not in after}
     for key, value in after.items():
         if type(value) is type(before.get(key)) is Node and not same(value, before[key]):
             changed[key] = _changes(before[key], value, origin)

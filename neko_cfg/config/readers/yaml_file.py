@@ -26,6 +26,8 @@ def read_yaml(text: str, file: str) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line + 1 if mark else text.encode()[: getattr(error, "position", 0)].count(b"\n") + 1
+        if "nesting depth" in str(error):  # the parser may look ahead to its own limit
+            raise too_deep(Origin(file, line)) from None
         written = "".join(text.split("\n")[line - 1 : line])
         fix = "check the indentation, and quote text that has ': ' or '#', or starts with a symbol."
         if "\t" in written:
@@ -39,7 +41,7 @@ def read_yaml(text: str, file: str) -> Any:
 class _Reader:
     def __init__(self, text: str, file: str) -> None:
         self._loader = yaml.CSafeLoader(text)
-        self._next = self._loader.get_event
+        self._next: Any = self._loader.get_event
         self._origins = [Origin(file, line) for line in range(1, len(text.splitlines()) + 3)]
         self._anchors: dict[str, Any] = {}
         self._plain: dict[str, Any] = {}

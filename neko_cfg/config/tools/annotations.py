@@ -17,7 +17,7 @@ def evaluated(annotation: Any, target: Any) -> Any:
     if not isinstance(annotation, str):
         return annotation
     try:
-        module = sys.modules[(target.__init__ if isinstance(target, type) else target).__module__]
+        module = sys.modules[target.__module__]
         return typing.get_type_hints(types.SimpleNamespace(__annotations__={"it": annotation}), vars(module))["it"]
     except Exception:
         return Any
@@ -49,7 +49,7 @@ def _excludes(option: Any, value: Any) -> bool:
 
 
 def wording(annotation: Any) -> str:
-    words = []
+    words: list[str] = []
     for option in _options(annotation):
         kind = typing.get_origin(option) or option
         words += map(repr, typing.get_args(option)) if kind is Literal else [_WORDS.get(kind) or f"a {kind.__name__}"]

@@ -111,6 +111,8 @@ class PythonModule:
 
     def _constructed(self, value: Any) -> str:
         kind, keywords = type(value), {}
+        maker: Any
+        arguments: list[Any]
         if kind in (set, frozenset):
             maker, arguments = kind, [sorted(value, key=repr)]
         elif kind in (slice, complex):

@@ -124,13 +124,13 @@ class _Writer:
         if not all(type(child.key) is str for child in rest):
             return None
         if SELF in node:
-            name = (
+            name: Any = (
                 target[1:] if is_method_name(target) else node[ARGS][0] if target is getattr and ARGS in node else None
             )
             is_attribute = target is getattr and not rest and len(node.get(ARGS, ())) == 1
             if not (
                 is_call(node[SELF]) and _is_name(name) and name[:2] != "__" and (is_attribute or target is not getattr)
-            ):  # type: ignore[index]
+            ):
                 return None
             callee = [*self._value(place.child(SELF)), f".{name}"]
             if is_attribute:

@@ -12,7 +12,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from ..python.scopes import loaded_names
+from ..python.scopes import first_line, loaded_names
 
 
 class Unwritable(Exception):
@@ -25,7 +25,7 @@ def _definitions(text: str) -> dict[Any, list[Any]]:
     module, found = ast.parse(text), dict[Any, list[Any]]()
     for node in ast.walk(module):
         if isinstance(node, (ast.Lambda, ast.FunctionDef)):
-            found.setdefault(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))), []).append(node)
+            found.setdefault(first_line(node), []).append(node)
     return found | {node.name: [node] for node in module.body if isinstance(node, ast.ClassDef)}
 
 

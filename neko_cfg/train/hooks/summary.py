@@ -37,7 +37,7 @@ class SummaryHook(Hook):
                 f"loss_{term.name}": value for term, value in zip(trainer.terms, terms, strict=True) if terms[1:]
             }
             values |= self._metrics.score(self.predictions)
-            values |= {"lr": trainer.optimization.learning_rate, "grad_norm": trainer.outcome.gradient_norm}  # type: ignore[dict-item]
+            values |= {"lr": trainer.optimization.learning_rate, "grad_norm": trainer.outcome.gradient_norm}
             trainer.record = {
                 f"train/{name}": value for name, value in values.items() if value is not None
             } | trainer.record
