@@ -1,4 +1,4 @@
-"""fastai's data API, step by step, from file names to batches. It writes its images and pictures to the given folder."""
+"""fastai's data API, from file names to batches. It writes its images and pictures to the given folder."""
 
 import sys
 from pathlib import Path

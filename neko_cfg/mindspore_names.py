@@ -17,6 +17,9 @@ def hidden_signature(target: Any) -> Signature | None:
     constructor = getattr(target, "__init__", None) if isinstance(target, type) else None
     if not isinstance(constructor, FunctionType) or not constructor.__module__.startswith("mindspore."):
         return None
+    is_recurrent = constructor.__qualname__ in ("LSTM.__init__", "GRU.__init__")
+    if is_recurrent:  # these hand everything on, after one argument of their own
+        constructor = next(base for base in target.__mro__ if base.__name__ == "_RNNBase").__init__
     while constructor.__name__ != "__init__" or hasattr(constructor, "__wrapped__"):
         enclosed = [cell.cell_contents for cell in constructor.__closure__ or ()]
         inner = getattr(constructor, "__wrapped__", None) or next(
@@ -29,6 +32,7 @@ def hidden_signature(target: Any) -> Signature | None:
     parameters = [part.replace(annotation=part.empty) for part in inspect.signature(constructor).parameters.values()][
         1:
     ]
+    parameters = parameters[is_recurrent:]
     if constructor.__qualname__ == "Adam.__init__":  # its **kwargs takes just two names
         extras = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False) for name in _ADAM_EXTRAS]
         parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD] + extras

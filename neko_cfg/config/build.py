@@ -81,6 +81,10 @@ class Construction(Walker):
             self._scalars[id(recipe)] = recipe, result
         return result
 
+    def mapping(self, place: Place) -> Any:
+        refuse_stray_markers(place)
+        return self.fields(place)
+
     def same_as(self, original: Any, result: Any) -> Any:
         return original if type(result) is type(original) and same_items(original, result) else result
 
@@ -107,6 +111,12 @@ class Construction(Walker):
         result = self.visit(place.holding(edited))
         self._results.setdefault(id(node), (node, result))
         return result
+
+
+def refuse_stray_markers(place: Place) -> None:
+    for key in (ARGS, PARTIAL, SELF):
+        if key in place.value and "type" not in place.value:  # a registry may yet make a call of that
+            raise ConfigError.at(place.child(key), "belongs to a call, and this dict has no _target_.", "add one.")
 
 
 def call_problems(place: Place, target: Any) -> list[ConfigError]:
@@ -148,7 +158,7 @@ def import_custom_modules(resolver: Resolver) -> None:
     setting = Walker(resolver).visit(place)
     options = setting if isinstance(setting, dict) else {"imports": setting}
     names = options.get("imports") or []
-    for name in [names] if isinstance(names, str) else names:
+    for name in map(str, names if isinstance(names, (list, tuple)) else [names]):
         try:
             with importable(name, place.origin and place.origin.file):
                 importlib.import_module(name)

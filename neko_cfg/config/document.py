@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,8 @@ class Document:
         self.files: dict[str, str] = {}  # the text of each file that was read
         self.source_file: str | None = None  # if that file and the overrides give this very tree
         self.overrides: list[str] = []
+        self.side_effects: list[Any] = []  # top-level statements that a written config must repeat
+        self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.version = 0
         # Calls that reading a text had to make, so that building agrees with what was read.
         self.scalars: dict[int, tuple[Node, Any]] = {}
@@ -40,6 +43,7 @@ class Document:
         other = Document()
         other.apply(self.root)
         other.files, other.overrides, other.source_file = dict(self.files), list(self.overrides), self.source_file
+        other.side_effects = self.side_effects
         return other
 
     def _at_shared_object(self, edit: Place) -> Any:

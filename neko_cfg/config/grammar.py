@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import warnings
 from typing import Any
 
@@ -22,6 +23,7 @@ from .targets import find_target
 from .text import shared_path
 from .tree import UNKNOWN, Place, Ready
 
+_NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)\s*")
 _SYNTAX_FIX = r"close each ${ and $<, quote an argument that has brackets (${calc:'(1 + 2) * 3'}), or escape text: \${."
 
 
@@ -68,6 +70,21 @@ class _Visitor(GrammarVisitor):
         # The callbacks pass the pieces up, to the methods that know which parse node they belong to.
         super().__init__(lambda key, memo: getattr(key, "raw", key), lambda **call: call, None)  # type: ignore[arg-type]
         self.place, self.resolver, self.whole = place, resolver, whole
+        self._within = [""]  # for each open reference, its resolver's name
+
+    def visitInterpolation(self, ctx: Any) -> Any:
+        inner = ctx.getChild(0)
+        self._within.append(inner.getChild(1).getText() if hasattr(inner, "resolverName") else "")
+        value = super().visitInterpolation(ctx)
+        self._within.pop()
+        if self._within[-1] != "calc":
+            return value
+        # The value may be a secret from the environment, so the message leaves it out.
+        if not _NUMBER.fullmatch(str(value)):
+            raise ConfigError.at(
+                self.place, f"calc needs numbers, and {ctx.getText()} is not one.", "correct that value."
+            )
+        return f"({value})"  # or -2 ** 2 would be -4
 
     def visitInterpolationNode(self, ctx: Any) -> Any:
         return self._key(str(super().visitInterpolationNode(ctx)), ctx)

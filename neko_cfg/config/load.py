@@ -15,6 +15,7 @@ from .files import Files
 from .imports import search_roots
 from .overrides import apply_override
 from .python.decorator import neko_cfg
+from .python.functions import ConfigFunction
 from .python.modules import Modules, defines_make_cfg
 from .tree import BASE, SEQUENCES, UNKNOWN, Node, Origin, container, is_call, with_origins
 from .view import Config, instantiate
@@ -34,6 +35,7 @@ def load_config(source: Any, overrides: Iterable[str] = (), *, texts: Mapping[st
         found = loader.find(source, None)
         document = loader.merged(loader.lineage(found))
         document.files, document.source_file = loader.files.texts, found if isinstance(found, str) else None
+        document.side_effects = loader.modules.side_effects
         for override in [overrides] if isinstance(overrides, str) else overrides:
             apply_override(document, override)
         return Config(document)
@@ -44,7 +46,7 @@ class _Loader:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.files = Files(texts)
-        self._modules = Modules(self.files)
+        self.modules = Modules(self.files)
         self._lineages: dict[str, type] = {}
         self._reading: list[Any] = []
 
@@ -72,8 +74,8 @@ class _Loader:
             )
         file = os.path.realpath(file)
         # Run now, so that the variables that it sets in other modules are there before any make_cfg is called.
-        if file.lower().endswith(".py") and defines_make_cfg(self.files.text(file)):
-            self._modules.open(file)
+        if file.lower().endswith(".py") and defines_make_cfg(self.files.text(file), file):
+            self.modules.open(file)
         return file
 
     def lineage(self, source: Any, origin: Origin | None = None) -> type:
@@ -89,6 +91,9 @@ class _Loader:
             *changes, tree = self._layers(source, origin)
             own = container(Node, tree, tree.origins)
             key = BASE if BASE in own or not isinstance(source, str) or source.endswith(".py") else MINDFORMERS_BASE
+            if key == BASE and MINDFORMERS_BASE in own and isinstance(source, str) and not source.endswith(".py"):
+                problem = "_base_ and base_config order parents in opposite ways."
+                raise ConfigError(problem, origin=own.origins[MINDFORMERS_BASE], fix="list all parents under one.")
             parents = self._parents(own.pop(key, None), own.origins.get(key, UNKNOWN), last_wins=key != BASE)
             self._lineages[name] = type("Lineage", (parents,), {"layers": [*changes, own], "source": source})
             self._reading.pop()
@@ -107,12 +112,12 @@ class _Loader:
 
     def _layers(self, source: Any, origin: Origin | None) -> list[Node]:
         suffix = os.path.splitext(source)[1].lower() if isinstance(source, str) else None
-        if suffix == ".py" and not defines_make_cfg(self.files.text(source)):
+        if suffix == ".py" and not defines_make_cfg(self.files.text(source), source):
             from .readers.variables import read_variables
 
-            return read_variables(self.files.text(source), source, self._modules, self._inherited)
+            return read_variables(self.files.text(source), source, self.modules, self._inherited)
         if suffix == ".py" or callable(source):
-            return [_called(self._modules.open(source).make_cfg if suffix else source)]
+            return [_called(_make_cfg(self.modules.open(source)) if suffix else source)]
         if suffix == ".json":
             from .readers.json_file import read_json as read
         elif suffix:
@@ -133,10 +138,23 @@ class _Loader:
         return self.merged(self._parents(listed, origin)).root
 
 
+def _make_cfg(module: ModuleType) -> Any:
+    origin = Origin(str(module.__file__), 1)
+    if not callable(getattr(module, "make_cfg", None)):
+        raise ConfigError("make_cfg is not a function of this file.", origin=origin, fix="define it at the top level.")
+    if hasattr(module, BASE):
+        problem = "a top-level _base_ does nothing in a file with make_cfg."
+        raise ConfigError(problem, origin=origin, fix="move it inside: return dict(_base_=[...], ...).")
+    return module.make_cfg
+
+
 def _called(function: Any) -> Node:
-    tree = neko_cfg(function)()
+    is_decorated_further = isinstance(getattr(function, "__wrapped__", None), ConfigFunction)
+    tree = function() if is_decorated_further else neko_cfg(function).tree()  # type: ignore[attr-defined]
     if type(tree) is not Node or tree.built:
-        code = getattr(function, "body", function).__code__
+        import inspect
+
+        code = inspect.unwrap(function).__code__
         gives = "a finished object" if type(tree) is Node else repr(tree)[:40]
         origin = Origin(code.co_filename, code.co_firstlineno)
         raise ConfigError(f"{code.co_name} gives {gives}.", origin=origin, fix="end it with `return dict(...)`.")

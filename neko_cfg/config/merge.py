@@ -8,7 +8,7 @@ from typing import Any
 from . import limits
 from .errors import ConfigError, nearest, too_deep
 from .positional import align, needs_signature
-from .text import escape, is_key_reference, shared_path
+from .text import escape, is_key_reference, is_special, shared_path
 from .tree import (
     APPEND,
     ARGS,
@@ -19,6 +19,7 @@ from .tree import (
     EDITS,
     MARKERS,
     MMCV_REPLACE,
+    PARTIAL,
     PREPEND,
     REPLACE,
     SEQUENCES,
@@ -106,6 +107,8 @@ class Merger:
             return
         _check_key(field, extends=False)
         if is_text(field.value, DELETE):
+            if key not in node.origins:
+                _refuse_slip(node, field)
             _delete(node, key, origin)
             return
         if key in node.origins:
@@ -249,6 +252,14 @@ def _delete(node: Node, key: Any, origin: Origin) -> None:
         node.origins[key] = Origin(origin.file, origin.line, (node.pop(key), node.origins[key]))
 
 
+def _refuse_slip(node: Node, field: Place) -> None:
+    """Deleting what is not there is fine, as in a mixin, unless it looks like a slip for a key that is."""
+    stem = str(field.key).rstrip("0123456789")
+    others = [key for key in node if str(key).rstrip("0123456789") != stem and key not in field.parent.value]  # type: ignore[union-attr]
+    if close := nearest(field.key, others, cutoff=0.88):
+        raise ConfigError.at(field, "there is no such key to delete.", f"did you mean {close[0]!r}?")
+
+
 def _edits_list(key: Any) -> bool:
     # JSON has only text keys.
     return type(key) is int or key in (APPEND, PREPEND) or (type(key) is str and key.removeprefix("-").isdecimal())
@@ -269,5 +280,7 @@ def _check_key(field: Place, extends: bool) -> None:
         raise ConfigError.at(field, "no parent has a list here to extend.", "check the key, or write the whole list.")
     if key == ARGS and type(field.value) not in CONTAINERS and type(field.value) is not str:
         raise ConfigError.at(field, "must be a list.", "write _args_: [...].")
+    if key == PARTIAL and type(field.value) is str and not is_special(field.value):
+        raise ConfigError.at(field, f"is the text {field.value!r}.", "write True or False.")
     if key not in MARKERS and key[-1] == "_" and (close := nearest(key, MARKERS, cutoff=0.8)):
         raise ConfigError.at(field, f"{key!r} is not a marker.", f"did you mean {close[0]!r}?")

@@ -116,7 +116,8 @@ def _destination(resolver: Resolver, steps: KeyPath, origin: Origin, may_add: bo
                 raise already_built(Place(None, Place(nested((step,), None, origin)), step), value) from None
             extends = type(value) in SEQUENCES and rest in ((APPEND,), (PREPEND,))
             if extends or (may_add and (type(value) is Node or value is None)) or _may_take(place, rest, resolver):
-                return (*path, *rest), None
+                is_numbered = type(value) is Node and step.isdecimal() and {type(key) for key in value} == {int}
+                return (*path, int(step) if is_numbered else step, *rest[1:]), None
             raise _unknown_key(error, place, steps, index, origin, resolver) from None
         # A positional argument keeps its name, so that the merger can also delete it.
         path += (written.key if written.parent is place else step,)
@@ -144,7 +145,8 @@ def _unknown_key(
             fix = f"did you mean {' or '.join(deeper[:3])}?"
         else:
             fix = suggest(steps[index], names)
-        fix = f"{fix} To add a new key, write +{format_path(steps)}=...".strip()
+        if not origin.file.startswith("override '~"):
+            fix = f"{fix} To add a new key, write +{format_path(steps)}=...".strip()
     return ConfigError(error.problem, origin=origin, fix=fix)
 
 

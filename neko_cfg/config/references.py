@@ -37,6 +37,10 @@ class NeedsBuilding(Exception):
     """The text holds the result of a call or of a resolver, and this resolver may not ask for that."""
 
 
+def _computed_target(*arguments: Any, **keywords: Any) -> None:
+    """Stands for a target that only building can name. It takes any arguments."""
+
+
 class Resolver:
     """Turns the place where a value is written into the place of what it stands for."""
 
@@ -112,7 +116,10 @@ class Resolver:
 
     def target_of(self, place: Place) -> Any:
         """The target written at `place`, as far as it can be known without building."""
-        target = self.follow(place).value
+        try:
+            target = self.follow(place).value
+        except NeedsBuilding:
+            return _computed_target
         target = target.value if type(target) is Ready else target
         if type(target) is str and self._may_import and not is_method_name(target):
             return find_target(target, place)
@@ -193,7 +200,8 @@ class Resolver:
         return place.holding(value, source)
 
     def _named_target(self, place: Place) -> Any:
-        return find_target(place.value, place) if self._may_import and type(place.value) is str else place.value
+        is_importable = self._may_import and type(place.value) is str and not is_method_name(place.value)
+        return find_target(place.value, place) if is_importable else place.value
 
     def copy(self, written: Place, destination: Place) -> Place:
         """What a plain reference gives: the value, with new calls from the same recipes."""
@@ -208,12 +216,12 @@ class Resolver:
 
     def _duplicate(self, top: Place, destination: Place, for_edits: bool = False) -> Any:
         copies: dict[int, Any] = {}
-        moves, top_depth = top.path != destination.path, len(top.path)
+        moves = top.path != destination.path
 
         def duplicate(place: Place) -> Any:
             value = place.value
             if type(value) is str:
-                return _anchored(place, top_depth) if moves and "$" in value else value
+                return _anchored(place, top.path) if moves and "$" in value else value
             if type(value) is Ready and value.origin and moves and not is_constant(value.value):
                 problem = f"cannot copy {format_path(place.path)}: that object was built while its file loaded."
                 fix = f"use the same object with '${{shared:{format_path(top.path)}}}', or write a second call."
@@ -248,9 +256,12 @@ class Resolver:
         return self._homes.setdefault(id(place.value), place)
 
 
-def _anchored(place: Place, top_depth: int) -> str:
-    """The text, with each relative reference that leaves the copied subtree made absolute."""
-    path = place.path
+def _anchored(place: Place, top: KeyPath) -> str:
+    """The text for a copy of the subtree at `top`: what it shares within stays within, and the rest stays put."""
+    path, top_depth = place.path, len(top)
+    shared = parse_path(shared_path(place.value) or "") or ()
+    if len(shared) > top_depth and shared[:top_depth] == tuple(map(str, top)):
+        return f"${{shared:{'.' * (len(path) - top_depth)}{format_path(shared[top_depth:])}}}"
 
     def anchor(start: Any) -> str:
         depth = len(path) - len(start[2])

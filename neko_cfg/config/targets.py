@@ -7,7 +7,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from .errors import IMPORT_FIX, ConfigError, describe, suggest
@@ -90,6 +90,11 @@ def import_name(value: Any) -> tuple[str, str] | None:
     if isinstance(owner, type):
         named = import_name(owner)
         return named and (named[0], f"{named[1]}.{value.__name__}")
+    if owner is not None and type(value) in (MethodType, BuiltinMethodType):
+        # A module may offer the methods of one object as its functions, as `random` does.
+        packages = [module for module in ("random", "numpy.random") if module in sys.modules]
+        if module := next((m for m in packages if getattr(sys.modules[m], value.__name__, None) == value), ""):
+            return module, value.__name__
     qualified = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     home = getattr(value, "__module__", None) or type(value).__module__
     if not isinstance(qualified, str):  # an instance, such as an enum member, may be a class attribute

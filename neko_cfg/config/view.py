@@ -6,6 +6,7 @@ import copy
 import sys
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from .build import Construction
@@ -26,23 +27,33 @@ from .tree import (
     Ready,
     TupleNode,
     container,
+    is_text,
     nested,
     sequence,
     with_origins,
 )
 from .walker import Walker
 
+IS_BUILDING = ContextVar("is_building", default=False)
+
 
 class View(HasTree):
-    """Holds a key path, not a node, so that it always shows the document as it now is."""
+    """Holds a key path, not a node, so that it shows the document as it now is.
 
-    __slots__ = ("_document", "_path")
+    If what it shows is replaced or moved, it keeps that, as a Python variable would.
+    """
+
+    __slots__ = ("__weakref__", "_document", "_path")
     _document: Document
     _path: KeyPath
 
     def __init__(self, document: Document, path: KeyPath = ()) -> None:
         object.__setattr__(self, "_document", document)
         object.__setattr__(self, "_path", path)
+        document.views[id(self)] = self
+
+    def __reduce__(self) -> Any:
+        return _unpickled, (type(self), self._document.root, self._path)
 
     def _resolver(self) -> Resolver:
         document = self._document
@@ -72,14 +83,23 @@ class View(HasTree):
         tree = Capture().tree(value, origin)
         if type(tree) is Node:  # assignment replaces, where a child's dict would merge
             tree = container(Node, {**tree, REPLACE: True}, {**tree.origins, REPLACE: origin})
-        self._assign(nested((*self._path, key), tree, origin))
+        path = (*self._path, key)
+        shifts = isinstance(self, ConfigList) and is_text(value, DELETE)
+        self._assign(path, tree, origin, self._path if shifts else path)
 
-    def _assign(self, child: Any, kept: Iterable[Any] = ()) -> None:
-        self._document.apply(child, kept)
-        self._document.source_file = None
+    def _assign(self, path: KeyPath, tree: Any, origin: Origin, stale: KeyPath, kept: Iterable[Any] = ()) -> None:
+        document, before = self._document, None
+        for view in list(document.views.values()):
+            if view._path[: len(stale)] == stale and len(view._path) > len(self._path):
+                before = before or copy.deepcopy(document)
+                del document.views[id(view)]
+                View.__init__(view, before, view._path)
+        document.apply(nested(path, tree, origin), kept)
+        document.source_file = None
 
     def __delitem__(self, key: Any) -> None:
-        self._resolver().locate((*self._path, key))
+        if not isinstance(key, slice):
+            self._resolver().locate((*self._path, key))
         self[key] = DELETE
 
     def __len__(self) -> int:
@@ -119,7 +139,13 @@ class Config(View, MutableMapping[Any, Any]):
         return iter(list(self._place().value))
 
     def __contains__(self, key: object) -> bool:
-        return key in self._place().value
+        place = self._place()
+        return key in place.value or key in self._resolver().positional_names(place)
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
 
     def __dir__(self) -> list[str]:
         return [key for key in self if isinstance(key, str)]
@@ -138,11 +164,27 @@ class ConfigList(View, MutableSequence[Any]):
         except MissingKeyError as error:
             raise _MissingIndexError(error.problem, origin=error.origin, fix=error.fix) from None
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(index, slice):
+            raise ConfigError(
+                "a slice of a config's list cannot be changed.", fix="assign the whole list, or one item."
+            )
+        super().__setitem__(range(len(self))[index], value)
+
+    def __add__(self, other: Iterable[Any]) -> list[Any]:
+        return [*self, *other]
+
     def insert(self, index: int, value: Any) -> None:
         origin, items = _caller(), with_origins(self._as_tree())
         kept = [item for item, _ in items]
         items.insert(index, (Capture().tree(value, origin), origin))
-        self._assign(nested(self._path, sequence(ListNode, items), origin), kept)
+        self._assign(
+            self._path,
+            sequence(ListNode, items),
+            origin,
+            self._path if index < len(kept) else (*self._path, index),
+            kept,
+        )
 
 
 class _MissingIndexError(ConfigError, IndexError):
@@ -167,6 +209,10 @@ def located(value: Any) -> tuple[Document, KeyPath]:
     document = Document()
     document.apply(Capture().tree(value, UNKNOWN))
     return document, path
+
+
+def _unpickled(kind: type[View], root: Any, path: KeyPath) -> View:
+    return kind(located(root)[0], path)
 
 
 def to_dict(config: Any) -> Any:
@@ -220,11 +266,14 @@ class Builder:
         return self._build((*self._path, *path), {})
 
     def _build(self, path: KeyPath, keywords: dict[str, Any]) -> Any:
-        construction = self._construction
-        with bounded():
-            construction.refresh()
-            place = construction.resolver.locate(path)
-            return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
+        construction, token = self._construction, IS_BUILDING.set(True)
+        try:
+            with bounded():
+                construction.refresh()
+                place = construction.resolver.locate(path)
+                return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
+        finally:
+            IS_BUILDING.reset(token)
 
     def numbers(self) -> list[tuple[KeyPath, Any]]:
         """The key path and result of each call so far that gave a number."""

@@ -35,7 +35,7 @@ class Walker:
                 items = [item if is_plain(item) else self.visit(Place(item, place, i)) for i, item in enumerate(value)]
                 result = PLAIN_TYPE[kind](items)
             else:
-                result = self.call(place) if TARGET in value else self.fields(place)
+                result = self.call(place) if TARGET in value else self.mapping(place)
         finally:
             del self._in_progress[identity]
         if value.original is not None:
@@ -46,6 +46,9 @@ class Walker:
     def fields(self, place: Place) -> dict[Any, Any]:
         visit = self.visit
         return {key: item if is_plain(item) else visit(Place(item, place, key)) for key, item in place.value.items()}
+
+    def mapping(self, place: Place) -> Any:
+        return self.fields(place)
 
     def same_as(self, original: Any, result: Any) -> Any:
         return result

@@ -150,7 +150,7 @@ class _MindSporeOperation(Transform):
 
     def __init__(self, operation: Any) -> None:
         self.operation = operation
-        parts = [type(part).__name__ for part in getattr(operation, "transforms", [operation])]
+        parts = [type(part).__name__ for part in getattr(operation, "transforms", None) or [operation]]
         self._moves_channels = not {"ToTensor", "HWC2CHW"}.isdisjoint(parts)
         if len(parts) == 1 and parts[0].startswith(("Rand", "AutoAugment", "TrivialAugment", "CutOut")):
             self.split_idx = None if "Crop" in parts[0] else contexts.TRAINING  # a crop also sets the size

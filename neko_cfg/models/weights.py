@@ -29,8 +29,24 @@ def arrays_of(tensors: dict[str, Any]) -> Arrays:
 
 
 def assign(tensor: Any, value: Any) -> None:
-    new = mindspore.Tensor(np.array(value), tensor.dtype)  # a copy, since a tensor may share an array's memory
-    tensor.set_data(new) if isinstance(tensor, mindspore.Parameter) else tensor.assign_value(new)
+    """Write in place. `set_data` would swap the storage, and a compiled branch goes on using the old one."""
+    if tensor.has_init:
+        tensor.init_data()
+    with mindspore._no_grad():
+        tensor.copy_(mindspore.Tensor(np.asarray(value), tensor.dtype))
+
+
+class Storage:
+    """Where parameters lay when a step was compiled, to bring them back after a user's `set_data`."""
+
+    def __init__(self, parameters: Iterable[Any]) -> None:
+        self._homes = [(one, one.data_ptr(), mindspore.Tensor(0.0).assign_value(one)) for one in parameters]
+
+    def reclaim(self) -> None:
+        for parameter, address, home in self._homes:
+            if parameter.data_ptr() != address:
+                assign(home, parameter.asnumpy())
+                parameter.assign_value(home)
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:

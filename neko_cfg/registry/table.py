@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..config.errors import ConfigError, nearest, suggest
+from ..config.python.modules import MODULE_PREFIX
 from ..config.tree import Origin
 from . import stock
 from .kinds import ModuleType
@@ -43,7 +44,7 @@ def _is_redefinition(old: Entry, new: Entry) -> bool:
     names = {getattr(entry.target, "__qualname__", id(entry.target)) for entry in (old, new)}
     modules = {getattr(entry.target, "__module__", None) for entry in (old, new)}
     # Each load of a config has a module name of its own.
-    is_config = all(str(module).startswith("neko_cfg_module_") for module in modules)
+    is_config = old.origin.file == new.origin.file and all(str(name).startswith(MODULE_PREFIX) for name in modules)
     return (
         len(names) == 1
         and (len(modules) == 1 or is_config)

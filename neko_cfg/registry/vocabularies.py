@@ -9,19 +9,19 @@ from typing import Any
 from ..config.build import import_custom_modules
 from ..config.errors import ConfigError
 from ..config.references import Resolver
-from ..config.tree import TARGET
-from ..config.view import Builder, Config, View, located
+from ..config.tree import ARGS, TARGET
+from ..config.view import Config, View, instantiate, located
 from . import table
 from .kinds import ModuleType
 from .slots import TYPE, convert
 
 
-def build(config: Any, kind: str, default_args: Mapping[str, Any] | None = None) -> Any:
+def build(config: Any, kind: str, default_args: Mapping[str, Any] | None = None, /, **keywords: Any) -> Any:
     """Build `dict(type=..., ...)`, or a list of them; None gives None. The config wins over `default_args`."""
     if config is None:
         return None
     if isinstance(config, Sequence) and not isinstance(config, str):
-        return [build(item, kind, default_args) for item in config]
+        return [build(item, kind, default_args, **keywords) for item in config]
     defaults = dict(default_args or {})
     if not isinstance(config, Mapping):
         raise ConfigError(f"cannot build {config!r}.", fix="give a dict such as dict(type='Name', ...).")
@@ -35,7 +35,8 @@ def build(config: Any, kind: str, default_args: Mapping[str, Any] | None = None)
     import_custom_modules(resolver)
     convert(resolver, resolver.locate(path), (kind,), only=True)
     given = {TYPE, *config, *resolver.positional_names(resolver.locate(path))}
-    return Builder(Config(document))(Config(document, path), **{k: v for k, v in defaults.items() if k not in given})
+    keywords = {key: value for key, value in defaults.items() if key not in given} | keywords
+    return instantiate(Config(document, path), **keywords)
 
 
 class Register:
@@ -67,7 +68,7 @@ class Register:
 
     @classmethod
     def get_instance(cls, module_type: str, class_name: str, *args: Any, **kwargs: Any) -> Any:
-        return build({TYPE: class_name}, module_type, kwargs | ({"_args_": args} if args else {}))
+        return build({TYPE: class_name}, module_type, **kwargs, **({ARGS: args} if args else {}))
 
     @classmethod
     def get_instance_from_config(
@@ -123,6 +124,6 @@ def builder_for(kind: str) -> Callable[..., Any]:
     ) -> Any:
         """Build from a config, a list of configs, or `class_name` with keywords. None gives None."""
         config = {TYPE: class_name} if config is None and class_name else config
-        return build(config, module_type, {**(default_args or {}), **keywords})
+        return build(config, module_type, default_args, **keywords)
 
     return build_one

@@ -10,6 +10,7 @@ from mindspore import nn
 
 from ..config.errors import ConfigError, suggest
 from ..config.signatures import signature_of
+from ..models.ema import Held
 from ..models.weights import assign, matching
 from .settings import Settings
 
@@ -44,10 +45,10 @@ class _Reading(nn.Cell):
 
     def __init__(self, parameter: Any) -> None:
         super().__init__(auto_prefix=False)
-        self.value = parameter
+        self.held = Held(parameter)
 
     def construct(self, step: Any) -> Any:
-        return self.value * 1
+        return self.held.value * 1
 
 
 def freeze(network: Any, patterns: list[str] | str | None) -> None:

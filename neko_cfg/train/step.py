@@ -12,6 +12,7 @@ from mindspore import nn, ops
 
 from ..models.compiled import Batches, Compiled
 from ..models.ema import MovingAverage
+from ..models.weights import Storage
 from .cluster import Cluster
 from .optimization import Knob
 from .precision import LossScale
@@ -60,6 +61,7 @@ class TrainingStep:
         self.loss_scale = LossScale() if settings.precision == "fp16" else None
         self._is_weighted = settings.gradient_accumulation_steps > 1 or cluster.ranks > 1
         self.graph = graph = _Graph(wrapper, terms, optimizer, settings, cluster.ranks, self._is_weighted)
+        self._storage: Storage | None = None
         self._accumulate = Compiled(graph.accumulate, lambda reason: None, settings.compile)
         self._update = Compiled(graph.update, on_eager, settings.compile)
 
@@ -69,6 +71,8 @@ class TrainingStep:
 
     def __call__(self, parts: Sequence[Part], seed: int, wants_stop: bool) -> Outcome:
         graph, predictions = self.graph, []
+        if self._storage:
+            self._storage.reclaim()
         graph.knobs["stop"].set(wants_stop)
         graph.knobs["scale"].set(self.loss_scale.value if self.loss_scale else 1)
         for index, part in enumerate(parts, 1):
@@ -78,6 +82,7 @@ class TrainingStep:
             report, *prediction = run(part.batches, (seed + index) % 2**32)
             predictions += [value.asnumpy().copy() for value in prediction]
         squared_norm, *losses = report.asnumpy().tolist()
+        self._storage = self._storage or Storage(graph.get_parameters())
         if graph.ranks > 1:
             wants_stop = losses.pop() > 0
         if self.loss_scale:

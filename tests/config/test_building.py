@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import pytest
 
@@ -69,6 +70,7 @@ def test_kinds_of_target(target, value):
         ("Layer(1, 2, 3, 4)", ["3 positional arguments, not 4"]),
         ("Layer(1, 2, inputs=1)", ["twice"]),
         ("explode()", ["OSError", "on fire", "explode()"]),
+        ("dict(_partial_=True)", ["no _target_"]),
         ("{'_target_': 5}", ["cannot be called"]),
         ("{'_target_': '.method'}", ["_self_"]),
         ("{'_target_': 'toys.Lyaer'}", ["'Layer'"]),
@@ -95,3 +97,13 @@ def test_a_secret_stays_out_of_the_repr(monkeypatch):
     config = load_config({"token": "${oc.env:NEKO_SECRET}"})
     assert to_dict(config) == {"token": "hunter2"}
     assert "hunter2" not in repr(config)
+
+
+def test_a_view_keeps_what_it_showed_when_that_moves():
+    config = load_config({"items": [{"n": 1}, {"n": 2}, {"n": 3}], "group": {"k": 1}})
+    items = config["items"]
+    items.reverse()
+    items[0], items[-1] = items[-1], items[0]
+    assert (items.pop(0), config.pop("group"), items) == ({"n": 1}, {"k": 1}, [{"n": 2}, {"n": 3}])
+    config.setdefault("fresh", []).append(1)
+    assert pickle.loads(pickle.dumps(config)).fresh == [1]

@@ -48,6 +48,8 @@ def test_a_stored_call_waits(work, body):
     "body, value",
     [
         ("x=five() + 1", 6),
+        ("a = sorted('ba')\nn = len(a)\na.append('c')\nreturn dict(x=n)", 2),
+        ("import copy\na = copy.deepcopy(dict(k=1))\na['k'] = 2\nreturn dict(x=a)", {"k": 2}),
         ("x=not five()", False),
         ("x=1 < five() < 9", True),
         ("x=five() or 1", 5),
@@ -181,6 +183,8 @@ def test_an_exception_keeps_its_real_place(work):
         ("x=int('${n}') + 1", ["calc"]),
         ("n = int('${n}')\nreturn dict(x=n + 1)", ["calc", "main.py:8", "main.py:7"]),
         ("x=f'{\"${n}\":>9}'", ["calc"]),
+        ("n = '${a}'\nreturn dict(x=lambda: n)", ["plain text to it"]),
+        ("x='%.2f' % '${n}'", ["calc"]),
         ("x='???' * 2", ["no value yet"]),
         ("n = Box(k='---')\nreturn dict(x=n.size + 1)", ["cannot delete"]),
         ("x=Bxo()", ["Bxo", "'Box'"]),
@@ -204,3 +208,9 @@ def test_a_reference_may_join_text(work):
 def test_only_a_def_can_be_decorated():
     with pytest.raises(ConfigError, match="plain `def`"):
         neko_cfg(lambda: 1)
+
+
+def test_a_plain_helper_gets_real_objects_from_a_config_function(work):
+    above = "@neko_cfg\ndef inner():\n    return Crate()\ndef outer():\n    return Box(inner())"
+    built = instantiate(work.load("later=outer(), now=outer().items[0]", above))
+    assert type(built["later"].items[0]) is type(built["now"]) is work.toys.Crate

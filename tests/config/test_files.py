@@ -25,7 +25,9 @@ def test_saved_variants(work, suffix, encoding, newline):
 def test_empty_files_and_other_encodings(work, suffix):
     assert load_config(work.write(f"empty.{suffix}", "")) == {}
     for encoding in ("gbk", "utf-16"):
-        work.refusal(lambda e=encoding: load_config(work.write(f"a.{suffix}", f"{TEXTS[suffix]}注".encode(e))), "UTF-8")
+        work.refusal(
+            lambda e=encoding: load_config(work.write(f"a.{suffix}", f"{TEXTS[suffix]}中文".encode(e))), "UTF-8"
+        )
 
 
 def test_yaml_scalars_read_as_in_omegaconf(work):
@@ -56,6 +58,9 @@ def test_anchors_give_independent_copies(work):
         ("a.yaml", "a: {{_base_.b}}", ["${x}"]),
         ("a.yaml", "- 1", ["must be a dict"]),
         ("a.json", '{"a": 1,\n}', ["not valid JSON", "a.json:"]),
+        ("a.yaml", "_base_: []\nbase_config: []", ["opposite"]),
+        ("a.py", "_base_ = []\ndef make_cfg():\n    return {}", ["top-level _base_"]),
+        ("a.py", "def make_cfg(n):\n    return {}", ["a.py:1", "'n'"]),
         ("a.toml", "a = 1", [".yaml"]),
         ("a.py", "def make_config():\n    return {}", ["'make_cfg'"]),
         ("a.py", "_base_ = []\nx = 1，2", ["not valid Python", "a.py:2"]),

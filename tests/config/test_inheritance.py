@@ -34,6 +34,7 @@ def test_merging(work, parent, child, merged):
         ("Layer(1, 2, False)", "dict(bias='---')", dict(inputs=1, outputs=2, bias=True)),
         ("Layer(dict(a=1), 2)", "dict(inputs=dict(b=2))", dict(inputs=dict(a=1, b=2), outputs=2, bias=True)),
         ("Layer(1, 2)", "Flipped()", dict(inputs=1, outputs=2)),
+        ("Layer(1, outputs=2)", "dict(inputs='${.outputs}')", dict(inputs=2, outputs=2, bias=True)),
         ("Box(1, 2, 3)", "Box(9)", dict(items=(9,), options={})),
         ("Box(1, 2)", "dict(k=1)", dict(items=(1, 2), options={"k": 1})),
         ("{'_target_': 'toys.Layer', '_args_': [1, 2]}", "dict(outputs=8)", dict(inputs=1, outputs=8, bias=True)),
@@ -49,7 +50,7 @@ def test_arguments_merge_by_parameter(work, parent, child, fields):
 
 
 def test_a_chain_is_edited_at_its_last_call(work):
-    box = instantiate(work.inherit("x=Box(k=1).with_label(label='a')", "x=dict(label='b', _self_=dict(k=2))").x)
+    box = instantiate(work.inherit("x=Box(k=1).with_label('a')", "x=dict(_args_=['b'], _self_=dict(k=2))").x)
     assert (box.options, box.items[0].options) == ({"label": "b"}, {"k": 2})
 
 
@@ -89,6 +90,8 @@ def test_a_built_object_can_be_replaced_everywhere(work):
         ("box = Box()\nreturn dict(a=box, b=box)", "a=dict(k=1), b=dict(k=2)", ["a.k", "b.k", "shared"]),
         ("a=Box(k=1), b=Box(k=2)", "box = Box()\nreturn dict(a=box, b=box)", ["inherits another 'k'"]),
         ("x=Box(colour=1)", "x=Layer(1, 2)", ["colour", "base.py", "main.py", "_replace_", "'---'"]),
+        ("x=Layer(1, 2, False)", "x=Flipped()", ["'bias'", "left over from Layer"]),
+        ("x=dict(epochs=1)", "x=dict(epocs='---')", ["'epochs'"]),
         ("x=partial(Box, colour=1)", "x=Layer()", ["left over from Box"]),
         ("x=Box().with_label(label=1)", "x=Crate()", ["_self_", "_replace_"]),
     ],
@@ -141,3 +144,12 @@ def test_a_projects_own_modules_are_found_from_anywhere(work, tmp_path_factory, 
     config = work.write("project/cfgs/a.yaml", "x: {_target_: own_code.maths.seven}")
     monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     assert instantiate(load_config(config)) == {"x": 7}
+
+
+def test_a_childs_variable_wins_whatever_the_order_of_execution(work):
+    work.python("x=n", "n = 1", name="base")
+    for name, value in dict(left=2, right=3).items():
+        work.python("_base_=[base]", f"import base\nbase.n = {value}", name=name)
+    assert work.load("_base_='left.py'", "import base\nbase.n = 9").x == 9
+    assert work.load("_base_=[left]", "import base, left\nbase.n = 9").x == 9
+    assert work.load("_base_=[left, right]", "import left, right").x == 2

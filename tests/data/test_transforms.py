@@ -42,7 +42,7 @@ def test_errors_name_the_step_and_the_item():
         def setups(self, items):
             raise KeyError("in setups")
 
-    with pytest.raises(D.DataError, match=r"(?s)ZeroDivisionError.*<lambda>.*on 0") as caught:
+    with pytest.raises(D.DataError, match=r"(?s)ZeroDivisionError.*<lambda>.*on -1") as caught:
         D.Pipeline([Shift(), lambda n: 1 / n])(-1)
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
     with pytest.raises(D.DataError, match="Fussy.setups"):

@@ -97,7 +97,7 @@ def test_no_false_alarm_on_mindspore_classes():
         for name, target in inspect.getmembers(module, inspect.isclass):
             section = re.search(r"\n    Args:\n(.*?)\n\n    \w", target.__doc__ or "", re.DOTALL)
             keywords = re.findall(r"^        (\w+) ?\(", section[1] if section else "", re.MULTILINE)
-            source = inspect.getsource(inspect.getmodule(target))
+            source = inspect.getsource(inspect.getmodule(target)) if keywords else ""
             real = [
                 key for key in keywords if key not in ("args", "kwargs") and re.search(rf"[(, ]{key}[=,):]", source)
             ]

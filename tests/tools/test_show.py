@@ -6,7 +6,7 @@ from neko_cfg import diff, explain, instantiate, load_config, show, to_dict
 
 AWKWARD = """
     box = Box((3, 3), big=1e999, text='图像\\n---', number='1e3', kind=Layer, colour=Colour.RED, dtype=mindspore.float32)
-    return dict(n=1, a=box, b=[box], half=partial(Layer, '$<n>'), secret='${oc.env:NEKO_SECRET}', path=HERE, **{'not a name': {1: ()}})
+    return dict(n=1, a=box, b=[box], half=partial(Layer, inputs='$<n>'), secret='${oc.env:NEKO_SECRET}', path=HERE, **{'not a name': {1: ()}})
 """
 
 
@@ -124,3 +124,18 @@ def test_reading_yaml_runs_nothing_that_it_names(work):
     assert work.script("-c", code).strip() == "False"
     assert not (work.root / "sprung").exists()
     assert to_dict(load_config("a.yaml"))["y"] is int
+
+
+def test_changes_to_other_code_are_carried(work):
+    above = "import random, toys\nclass Rate:\n    k = 1\nRate.k = 7\ntoys.Box.size = 3\nrandom.seed(1)"
+    work.write(
+        "written.py", show(work.python("a=Rate().k, b=Box().size, c=random.randint(0, 999)", above), format="py")
+    )
+    code = "import neko_cfg; print(neko_cfg.instantiate(neko_cfg.load_config('written.py')))"
+    assert work.script("-c", code).strip() == "{'a': 7, 'b': 3, 'c': 137}"
+
+
+def test_a_copy_of_written_yaml_shares_within_itself(work):
+    text = show(work.python("box = Box()\nreturn dict(a=Crate(box, box), b='${a}')"), format="yaml")
+    built = instantiate(load_config(work.write("written.yaml", text)))
+    assert built["b"].items[0] is built["b"].items[1] is not built["a"].items[0]

@@ -12,13 +12,13 @@ from .session import is_config_frame
 
 
 @contextmanager
-def user_code() -> Iterator[None]:
+def user_code(start: Origin | None = None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if isinstance(error, ConfigError) and error.origin:
             raise
-        origin, names, step = None, [], error.__traceback__
+        origin, names, step = start, [], error.__traceback__
         while step:
             frame = step.tb_frame
             if is_config_frame(frame):

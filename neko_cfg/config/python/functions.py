@@ -8,12 +8,13 @@ from typing import Any
 
 from ..errors import collector_paused
 from ..tree import Origin
+from ..view import IS_BUILDING, instantiate
 from .failures import user_code
 from .session import SESSION, Session
 
 
 class ConfigFunction:
-    """A rewritten function. Config code expands it in place; plain Python gets its tree."""
+    """A rewritten function. Config code expands it in place. Outside any load or build, a call gives its tree."""
 
     def __init__(self, body: Callable[..., Any]) -> None:
         functools.update_wrapper(self, body)
@@ -23,15 +24,17 @@ class ConfigFunction:
         return ConfigFunction(self.body.__get__(instance, owner))
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        code = self.body.__code__
-        outer = SESSION.get(None)
-        session = outer or Session()
-        token = SESSION.set(session)
+        if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
+            return session.use(self.body(*arguments, **keywords), strict=False)
+        tree = self.tree(*arguments, **keywords)
+        return instantiate(tree) if IS_BUILDING.get() else tree
+
+    def tree(self, /, *arguments: Any, **keywords: Any) -> Any:
+        code, session = self.body.__code__, Session()
+        origin, token = Origin(code.co_filename, code.co_firstlineno), SESSION.set(session)
         try:
-            with collector_paused(), user_code():
-                result = self.body(*arguments, **keywords)
-                origin = Origin(code.co_filename, code.co_firstlineno)
-                return session.tree(result, origin) if outer else session.finish(result, origin)
+            with collector_paused(), user_code(origin):
+                return session.finish(self.body(*arguments, **keywords), origin)
         finally:
             SESSION.reset(token)
 

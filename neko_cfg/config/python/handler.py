@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import re
 from types import BuiltinMethodType, FunctionType
 from typing import Any
 
@@ -59,6 +60,8 @@ class Handler:
                 item if type(item) in SCALARS else session.tree(item, places[i]) for i, item in enumerate(arguments)
             ]
             node[ARGS] = container(ListNode, items, places)
+            if type(arguments[0]) is Waiting and getattr(target, "__module__", None) in ("builtins", "copy"):
+                session.readers.setdefault(id(arguments[0].node), []).append(node)
         for key, item in keywords.items():
             node[key] = item if type(item) in SCALARS else session.tree(item, origins.get(key, site.origin))
         # The site's own table serves as it is, unless keys came from elsewhere.
@@ -95,7 +98,8 @@ class Handler:
         plain_name, kinds = name.removeprefix("i"), (type(left), type(right))
         is_foreign = name != plain_name and kinds[0] is not tuple and session.origins_of(left) is None
         if kinds[0] is str and ((plain_name == "Mod" and "%" in left) or (plain_name == "Add" and kinds[1] is str)):
-            right = session.use(right, strict=False)  # a reference may be joined into longer text
+            only_joins = plain_name == "Add" or not re.search(r"%[^s%]", left)
+            right = session.use(right, strict=not only_joins)  # a reference may be joined into longer text
         elif is_foreign or not all(kind in _OWNABLE or kind is int for kind in kinds):
             left, right = session.use(left), session.use(right)
         result = getattr(operator, f"__{name[: -len(plain_name)]}{_OPERATORS[plain_name]}__")(left, right)

@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ..errors import ConfigError, suggest
@@ -23,29 +23,49 @@ from .source import compiled, parse
 MODULE_PREFIX = "neko_cfg_module_"
 ASSIGNED_OUTSIDE = "__neko_assigned__"
 
-_MAKE_CFG = re.compile(r"^(?:def\s+make_cfg\b|make_cfg\s*=|from\s.*\bmake_cfg\b)", re.MULTILINE)
+_IMPORTED = "__neko_imported__"
+_MAKE_CFG = re.compile(r"^def make_cfg\(", re.MULTILINE)
 _FRAGMENTS = re.compile(r"^@(?:\w+\.)?neko_cfg\b", re.MULTILINE)
 _CLASSES = re.compile(r"^class\s", re.MULTILINE)
 _OWN_CODE = re.compile(r"\b(?:class|lambda|def(?!\s+make_cfg\b))\b")
 _serial = itertools.count()
 
 
-def defines_make_cfg(text: str) -> bool:
-    return bool(_MAKE_CFG.search(text))
+def defines_make_cfg(text: str, file: str) -> bool:
+    if "make_cfg" not in text or _MAKE_CFG.search(text):  # nearly always so, and no parsing is needed
+        return "make_cfg" in text
+    parts = ast.walk(parse(text, file))
+    return any("make_cfg" in (getattr(part, field, None) for field in ("name", "asname", "id")) for part in parts)
 
 
 class ConfigModule(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in vars(self) and not name.startswith("__"):
-            names = [
-                known for known, held in vars(self).items() if not (known[0] == "_" or isinstance(held, ModuleType))
-            ]
-            problem = (
-                f"{os.path.basename(self.__file__ or '')} has no variable {name!r}, so setting it would do nothing."
-            )
+        variables, setter = vars(self), sys._getframe(1).f_globals
+        if name not in variables and not name.startswith("__"):
+            names = [key for key, held in variables.items() if not (key[0] == "_" or isinstance(held, ModuleType))]
+            problem = f"{os.path.basename(variables['__file__'])} has no variable {name!r} to set."
             raise ConfigError(problem, fix=suggest(name, names))
-        vars(self).setdefault(ASSIGNED_OUTSIDE, set()).add(name)
-        super().__setattr__(name, value)
+        # A file wins over those that it imports. Otherwise the first wins: it is the child, or the first parent.
+        setters = variables.setdefault(ASSIGNED_OUTSIDE, {})
+        if name not in setters or _IMPORTED not in setter or setters[name] in setter[_IMPORTED]:
+            setters[name] = setter.get("__file__")
+            super().__setattr__(name, value)
+
+
+def _changes_other_code(statement: ast.stmt, variables: dict[str, Any]) -> bool:
+    """Whether a top-level statement sets something in a library, a class or a function, or calls a library."""
+    if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Name):
+        subject, is_call = statement.targets[0], False
+    elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        subject, is_call = statement.value.func, True
+    else:
+        return False
+    while isinstance(subject, (ast.Attribute, ast.Subscript)):
+        subject = subject.value
+    root = variables.get(getattr(subject, "id", ""))
+    if isinstance(root, ModuleType):
+        return not isinstance(root, ConfigModule) and root.__spec__ is not None
+    return isinstance(root, (type, FunctionType)) and not (is_call and root.__module__.startswith(MODULE_PREFIX))
 
 
 class Modules:
@@ -54,15 +74,16 @@ class Modules:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._modules: dict[str, ModuleType] = {}
+        self.side_effects: list[tuple[ast.stmt, dict[str, Any]]] = []  # each with the variables that it saw
         self._packages: dict[str, ModuleType] = {}
         self._builtins = {**vars(builtins), "__import__": self._import}
 
     def blank(self, file: str, sites: Sites) -> ModuleType:
         module = ConfigModule(f"{MODULE_PREFIX}{next(_serial)}")
-        vars(module).update(Handler(sites).names(), __file__=file, __builtins__=self._builtins)
+        vars(module).update(Handler(sites).names(), __file__=file, __builtins__=self._builtins, **{_IMPORTED: {file}})
         return module
 
-    def open(self, file: str) -> ModuleType:
+    def open(self, file: str, importer: dict[str, Any] | None = None) -> ModuleType:
         file = os.path.realpath(file)
         if file not in self._modules:
             text, sites = self._files.text(file), Sites(file)
@@ -73,6 +94,8 @@ class Modules:
                     rewriter.expand(node)
             self._modules[file] = self.blank(file, sites)
             self.run(syntax, self._modules[file])
+        if importer:
+            importer.get(_IMPORTED, set()).update(vars(self._modules[file])[_IMPORTED])
         return self._modules[file]
 
     def run(self, syntax: ast.Module, module: ModuleType) -> None:
@@ -83,6 +106,7 @@ class Modules:
         code = compiled(syntax, file)
         with user_code():
             exec(code, vars(module))
+        self.side_effects += [(node, vars(module)) for node in syntax.body if _changes_other_code(node, vars(module))]
 
     def _import(self, name: str, scope: Any = None, _: Any = None, wanted: Any = (), level: int = 0) -> Any:
         importer: Any = (scope or {}).get("__file__")
@@ -96,11 +120,11 @@ class Modules:
         for root in roots:
             stem = os.path.join(root, *steps)
             if steps and self._is_config(stem + ".py", importer, always=level > 0):
-                module = self.open(stem + ".py")
+                module = self.open(stem + ".py", scope)
                 return module if wanted else self._attach(root, steps, module)
             children = [child for child in wanted or () if self._is_config(f"{stem}/{child}.py", importer, level > 0)]
             for child in children:
-                self._attach(root, [*steps, child], self.open(f"{stem}/{child}.py"), from_root=True)
+                self._attach(root, [*steps, child], self.open(f"{stem}/{child}.py", scope), from_root=True)
             if children:
                 return self._package(root, steps)
         if level:
@@ -113,7 +137,7 @@ class Modules:
         if file == importer or not self._files.exists(file):
             return False
         text = self._files.peek(file)
-        return always or defines_make_cfg(text) or bool(_FRAGMENTS.search(text) and not _CLASSES.search(text))
+        return always or defines_make_cfg(text, file) or bool(_FRAGMENTS.search(text) and not _CLASSES.search(text))
 
     def _attach(self, root: str, steps: list[str], module: ModuleType, from_root: bool = False) -> ModuleType:
         """Hang a module on its packages, and give the outermost of them."""

@@ -54,4 +54,8 @@ def _is_module(mutation: Mutation) -> bool:
 
 def _editable_call(subject: Any, key: Any) -> Node | None:
     is_open = type(subject) is Waiting and subject.node.built is None and subject.node[TARGET] is not getattr
-    return subject.node if is_open and type(key) is str else None
+    if not is_open or type(key) is not str:
+        return None
+    # What the standard library gives, such as a deep copy or parsed JSON, is data: the key is one of its own.
+    home = str(getattr(subject.node[TARGET], "__module__", "")).partition(".")[0]
+    return None if home in ("builtins", "collections", "copy", "json", "tomllib", "yaml") else subject.node

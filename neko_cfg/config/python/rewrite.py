@@ -102,6 +102,8 @@ class Rewriter:
             case ast.Return(value=ast.expr() as value):
                 node.value = self.stored(value)
             case ast.Assign():
+                if self.open_resources and not self.open_resources.isdisjoint(loaded_names(node.value)):
+                    self.open_resources |= {target.id for target in node.targets if type(target) is ast.Name}
                 node.value = self.assigned(node.value, node.targets)
                 node.targets = [self.target(target) for target in node.targets]
             case ast.AnnAssign(value=ast.expr() as value):

@@ -43,7 +43,7 @@ class Waiting(Deferred):
 class Session(Capture):
     def __init__(self) -> None:
         super().__init__()
-        self.readers: dict[int, list[Node]] = {}  # deferred attributes and methods, by their receiver
+        self.readers: dict[int, list[Node]] = {}  # deferred attributes, methods and built-ins, by what they read
         self.escaped: dict[int, Any] = {}  # containers that plain Python has seen, and may have kept
         self.closures: dict[int, FunctionType] = {}
         self.closure_calls: list[tuple[Node, list[Any]]] = []
@@ -133,6 +133,11 @@ class Session(Capture):
         """The tree of the outermost function's result."""
         self._finish_closures()
         tree = self.tree(result, origin)
+        for place in walk(Place(tree)) if self.closures else ():
+            for content in cell_contents(place.value) if id(place.value) in self.closures else ():
+                if has_reference(content):
+                    problem = f"this function reads the reference {content!r}, which is plain text to it."
+                    raise ConfigError.at(place, problem, "pass the value as an argument: partial(function, '${key}').")
         for snapshot, source in self.sources.values() if self.escaped else ():
             if id(source) in self.escaped:
                 snapshot.original = source

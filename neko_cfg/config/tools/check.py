@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from typing import Any
 
-from ..build import call_problems, import_custom_modules
+from ..build import call_problems, import_custom_modules, refuse_stray_markers
 from ..document import Document
 from ..errors import ConfigError, bounded, collector_paused
 from ..overrides import deeper_homes
 from ..references import NeedsBuilding, Resolver
 from ..signatures import parameters_of
+from ..text import SIMPLE_REFERENCE, has_reference, with_braces
 from ..tree import ARGS, TARGET, KeyPath, Node, Origin, Place, Ready, format_path, is_call
 from ..walker import Walker
 from .annotations import contradicts, evaluated, wording
@@ -47,10 +49,19 @@ class Checker(Walker):
 
     def visit(self, written: Place) -> Any:
         try:
+            if has_reference(written.value):  # resolving would stop at the first one that needs a call's result
+                for path in SIMPLE_REFERENCE.findall(with_braces(written.value.replace("\\$", ""))):
+                    with contextlib.suppress(NeedsBuilding):
+                        self.resolver.referent(written, path)
             return super().visit(written)
         except ConfigError as error:
             self._report(error)
             return _UNKNOWN
+
+    def mapping(self, place: Place) -> Any:
+        fields = self.fields(place)
+        refuse_stray_markers(place)
+        return fields
 
     def call(self, place: Place) -> Any:
         fields = self.fields(place)

@@ -53,7 +53,7 @@ def leaf_text(value: Any) -> str:
     try:
         return module.with_definitions(module.expression(value))
     except Unwritable:
-        return re.sub(r" at 0x[0-9a-f]+", "", " ".join(repr(value).split()))
+        return re.sub(r" at 0x[0-9a-f]+|neko_cfg_module_\d+\.", "", " ".join(repr(value).split()))
 
 
 def brief(value: Any) -> str:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import functools
 import itertools
 import keyword
 import math
 import os
 import pathlib
+import re
 import sys
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -150,10 +152,25 @@ class PythonModule:
         if not is_lambda:
             definition.name = self.fresh_name(definition.name)
             self._variables[id(value)] = value, definition.name
-        for name in names_read_at_once(definition) & scope.get(ASSIGNED_OUTSIDE, set()):
+        for name in names_read_at_once(definition) & set(scope.get(ASSIGNED_OUTSIDE, ())):
             raise Unwritable(f"{function.__qualname__} read {name!r} before a child changed it")
         if isinstance(function, FunctionType):
             scope = scope | _with_current_defaults(definition.args, function)
+        source = self._relinked(definition, scope, function.__qualname__)
+        if is_lambda:
+            return f"({source})"
+        self.definitions.append(f"\n{source}\n")
+        return str(definition.name)
+
+    def repeat(self, statement: ast.stmt, scope: dict[str, Any]) -> None:
+        """Carry a top-level statement that changes something outside the config."""
+        if added := re.fullmatch(r"sys\.path\.append\(('[^']*')\)", ast.unparse(statement)):  # as written above
+            self.roots.add(ast.literal_eval(added[1]))
+            return
+        self.definitions.append(self._relinked(copy.deepcopy(statement), scope, repr(ast.unparse(statement))))
+
+    def _relinked(self, definition: Any, scope: dict[str, Any], title: str) -> str:
+        """The source, with each outside name pointing to a variable of this module."""
         definition = _ParentVariables(scope := dict(scope)).visit(definition)
         read, bound = outside_names(definition)
         names = {
@@ -162,16 +179,11 @@ class PythonModule:
         self._import_submodules(definition, scope)
         for old, new in names.items():
             if old != new and bound & {old, new} and not old.startswith(_DEFAULT):
-                raise Unwritable(
-                    f"{function.__qualname__} uses {old!r} both for a variable of its own and for one outside"
-                )
+                raise Unwritable(f"{title} uses {old!r} both for a variable of its own and for one outside")
         for part in ast.walk(definition):
             if type(part) is ast.Name:
                 part.id = names.get(part.id, part.id)
-        if is_lambda:
-            return f"({ast.unparse(definition)})"
-        self.definitions.append(f"\n{ast.unparse(definition)}\n")
-        return str(definition.name)
+        return ast.unparse(definition)
 
     def _import_submodules(self, definition: ast.AST, scope: dict[str, Any]) -> None:
         """`import a.b` binds only `a`, yet the code may go on to read `a.b`."""

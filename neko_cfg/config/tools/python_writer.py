@@ -12,13 +12,13 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from ..build import CUSTOM_IMPORTS
-from ..errors import bounded, collector_paused
+from ..errors import ConfigError, bounded, collector_paused
 from ..imports import project_root
-from ..python.modules import MODULE_PREFIX
 from ..python.plumbing import runs_while_loading
 from ..targets import REGISTRATIONS, is_method_name
 from ..text import with_braces
-from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Place, is_call, walk
+from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Origin, Place, is_call, walk
+from ..view import located
 from .python_module import PythonModule, Unwritable
 from .writing import refusal, standalone, thawed
 
@@ -37,7 +37,7 @@ class _Group(NamedTuple):
 def to_python(config: Any) -> str:
     """Source that loads to an equal config. What has no written form is refused, by key."""
     with bounded(), collector_paused():
-        return _Writer(standalone(config)).text()
+        return _Writer(standalone(config)).text(located(config)[0].side_effects)
 
 
 class _Writer:
@@ -47,7 +47,16 @@ class _Writer:
         self._shared: dict[int, str] = {}
         self._statements: list[list[Any]] = []
 
-    def text(self) -> str:
+    def text(self, side_effects: list[Any]) -> str:
+        for statement, scope in side_effects:
+            try:
+                self._module.repeat(statement, scope)
+            except Unwritable as reason:
+                origin, fix = (
+                    Origin(scope["__file__"], statement.lineno),
+                    "move it into a module that the config imports.",
+                )
+                raise ConfigError(f"this line cannot be written again: {reason}.", origin=origin, fix=fix) from None
         self._statements.append(["return ", *self._value(self._root)])
         body = "".join(
             f"    {_laid_out(statement, 1, broken=statement[0] == 'return ')}\n" for statement in self._statements
@@ -95,8 +104,6 @@ class _Writer:
             with contextlib.suppress(KeyError, AttributeError):
                 wrapper = sys.modules["omegaconf"].basecontainer.BaseContainer._resolvers[name]
                 home = inspect.getclosurevars(wrapper).nonlocals["resolver"].__module__
-                if home.startswith(MODULE_PREFIX):
-                    raise Unwritable(f"the resolver {name!r} is registered by a config file")
                 if not home.startswith(("omegaconf", "neko_cfg", "__main__", "builtins")):
                     module.imported(home)
 

@@ -1,0 +1,84 @@
+import mindspore
+import numpy as np
+import pytest
+
+from neko_cfg.evaluate import F1, MAE, MSE, Accuracy, TopKAccuracy
+from neko_cfg.evaluate.metrics import Metrics
+from neko_cfg.runs.checkpoints import Checkpoints
+from neko_cfg.train import Hook
+from neko_cfg.train.hooks.base import EVENTS
+
+
+def test_the_order_of_events_and_priorities(runs):
+    from neko_cfg import load_config
+    from neko_cfg.train import train
+
+    calls = []
+
+    def spy(name, priority, events):
+        methods = {event: lambda self, *_, event=event: calls.append(f"{name}{event}") for event in events}
+        return type("Spy", (Hook,), methods | {"priority": priority})()
+
+    config = load_config(runs.config("data_train=dict(one=dict(batch_size=44)), train=dict(train_epochs=1)"))
+    config.evaluator._args_[0].batch_size = 11
+    config.hooks = dict(
+        late=spy("late ", 95, ["before_run"]),
+        all=spy("", "normal", set(EVENTS) - {"on_message"}),
+        early=spy("early ", "HIGH", ["before_run"]),
+    )
+    train(config)
+    assert calls == [
+        "early before_run", "before_run", "late before_run", "before_train_epoch", "before_train_step", "after_train_step",
+        "after_train_epoch", "between_steps", "before_eval_epoch", "before_eval_step", "after_eval_step", "after_eval_epoch",
+        "on_log", "before_save", "after_save", "after_run", "close",
+    ]  # fmt: skip
+
+
+def test_a_misnamed_method_is_refused(runs):
+    above = "class Old(Hook):\n    def after_train_iter(self, runner): pass"
+    runs.work.refusal(lambda: runs.train("hooks=dict(old=Old())", above), "never be called", "'after_train_step'")
+
+
+def test_early_stopping_keeps_the_best_and_the_last(runs):
+    above = "class Scripted(Accuracy):\n    scores = iter([1, 5, 2, 3, 4, 9])\n    def eval(self):\n        return next(self.scores)"
+    body = "evaluator=dict(metrics=dict(acc=Scripted()), step_interval=1), hooks=dict(stop=EarlyStopping(3)), train=dict(save_step=1)"
+    trainer = runs.train(body, above)
+    checkpoints = Checkpoints(trainer.folder.path)
+    assert (trainer.step, checkpoints.steps(), checkpoints.find("best").name) == (5, [2, 4, 5], "step-2")
+
+
+def test_looking_inside_changes_nothing(runs, capsys):
+    watched = runs.train("hooks=dict(look=ActivationHook('body.2', interval=6), board=TensorBoardLogger())")
+    assert "body.2 (ReLU): (8, 8)" in capsys.readouterr().out
+    assert [0 < share < 1 for share in runs.column(watched, "activations/body.2/zeros")] == [True] * 3
+    assert b"activations/body.2/std" in next((watched.folder.path / "tensorboard").iterdir()).read_bytes()
+    assert runs.column(watched) == runs.column(runs.train())
+
+
+@pytest.mark.parametrize("batch_size", [1, 3, 4])
+def test_metrics_are_exact_at_any_batch_size(batch_size):
+    scores, labels = np.array([[3.0, 2, 1], [3, 2, 1], [1, 2, 3], [2, 3, 1]]), np.array([0, 1, 0, 1])
+
+    def batches(*arrays):
+        return [[array[start : start + batch_size] for array in arrays] for start in range(0, 4, batch_size)]
+
+    classes = Metrics(
+        dict(acc=Accuracy(), top2=TopKAccuracy(2), f1=F1(), micro=F1("micro"), theirs=mindspore.train.Accuracy())
+    )
+    assert classes.score(batches(scores, labels)) == pytest.approx(
+        dict(acc=0.5, top2=0.75, f1=(1 / 2 + 2 / 3) / 3, micro=0.5, theirs=0.5)
+    )
+    assert Metrics([MAE(), MSE()]).score(batches(scores[:, :1], labels)) == pytest.approx(dict(mae=7 / 4, mse=15 / 4))
+    flags = Metrics([Accuracy(multi_label=True), F1("micro", multi_label=True)])
+    assert flags.score(batches(scores - 2.5, np.eye(3)[labels])) == pytest.approx(dict(acc=8 / 12, f1=0.5))
+
+
+def test_a_hook_can_set_the_rate_and_the_weights_of_the_compiled_step(runs):
+    above = """
+import mindspore
+class Meddle(Hook):
+    def before_train_step(self, trainer):
+        if trainer.step == 2:
+            trainer.optimizer.learning_rate.set_data(0.0)
+            trainer.network.head.bias.set_data(mindspore.Tensor([1.0, 2.0, 3.0]))"""
+    assert runs.weights(runs.train("hooks=dict(meddle=Meddle())", above))["head.bias"].tolist() == [1, 2, 3]

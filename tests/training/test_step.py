@@ -1,0 +1,182 @@
+"""What one step computes."""
+
+import mindspore
+import numpy as np
+import pytest
+from mindspore import nn
+
+from neko_cfg.data.collate import for_network
+from neko_cfg.models import MLP, SmallConvNet
+from neko_cfg.models.weights import arrays_of, tensors_of
+from neko_cfg.runs.storage import RunError
+from neko_cfg.train import train
+from neko_cfg.train.dropout import make_restorable
+from neko_cfg.train.loss import CrossEntropyLoss
+from neko_cfg.train.schedules import CosineSchedule, LinearSchedule, MultiStepSchedule
+
+
+def initial_weights():
+    mindspore.set_seed(42)
+    return arrays_of(tensors_of(MLP(4, 3, [8])))
+
+
+def test_losses_equal_a_hand_written_loop(runs):
+    overrides = ["train.train_steps=12", "train.lr_scheduler=None", "train.log_step=1", "evaluator=None"]
+    trainer = train(runs.work.repository / "cfgs/py/train/classify/multi_class.py", overrides)
+    mindspore.set_seed(42)
+    network = SmallConvNet()
+    loss = nn.WithLossCell(network, nn.SoftmaxCrossEntropyWithLogits(reduction="mean"))
+    step = nn.TrainOneStepCell(loss, nn.Adam(network.trainable_params(), 1e-2)).set_train()
+    batches = [for_network(batch.data) for batch in trainer.feed.loaders["dataset1"].epoch(0)][:12]
+    one_hot = np.eye(10, dtype=np.float32)
+    expected = [
+        float(step(mindspore.Tensor(batch["image"]), mindspore.Tensor(one_hot[batch["label"]]))) for batch in batches
+    ]
+    assert trainer.training_step.is_compiled
+    np.testing.assert_allclose(runs.column(trainer), expected, rtol=1e-6)
+
+
+def test_accumulation_equals_the_large_batch(runs):
+    common = "max_grad_norm=0.5, lr_scheduler=LinearSchedule(warmup_steps=1)"
+    large = runs.train(f"data_train=dict(one=dict(batch_size=32)), train=dict({common})")
+    small = runs.train(f"train=dict(gradient_accumulation_steps=4, {common})")  # 8+8+8+8, then 8+4
+    assert runs.column(small, "step") == [1, 2, 3, 4]
+    np.testing.assert_allclose(runs.column(small), runs.column(large), rtol=1e-5)
+    np.testing.assert_allclose(runs.column(small, "train/lr"), [0.3, 0.3, 0.2, 0.1], rtol=1e-6)
+    assert runs.distance(runs.weights(small), runs.weights(large)) < 1e-6
+
+
+def test_clipping_and_the_schedule_set_the_size_of_the_update(runs):
+    trainer = runs.train(
+        "train=dict(train_steps=3, max_grad_norm=0.01, lr_scheduler=lambda step, total: 0.5 * (step == 1))"
+    )
+    before, after = initial_weights(), runs.weights(trainer)
+    assert np.sqrt(sum(((after[key] - before[key]) ** 2).sum() for key in before)) == pytest.approx(
+        0.3 * 0.5 * 0.01, rel=1e-3
+    )
+
+
+def test_layers_freezing_and_the_weight_decay_schedule(runs):
+    body = """train=dict(train_steps=2, loss=LossContainer(CrossEntropyLoss(), weight=0.0, _replace_=True),
+        optimizer=partial(nn.Momentum, momentum=0.0, weight_decay=0.1), wd_scheduler=lambda step, total: step + 1,
+        freeze='body.1.bias', layers={'head': dict(lr_scale=2), '*.bias': dict(weight_decay=0)})"""
+    before, after = initial_weights(), runs.weights(runs.train(body))
+    factors = {"body.1.weight": 0.97 * 0.94, "body.1.bias": 1, "head.weight": 0.94 * 0.88, "head.bias": 1}
+    assert runs.distance(after, {key: before[key] * factor for key, factor in factors.items()}) < 1e-6
+
+
+def test_the_moving_average_is_kept_and_evaluated(runs):
+    trainer = runs.train("train=dict(train_steps=1, ema_decay=0.9)")
+    before, after = initial_weights(), runs.weights(trainer)
+    assert (
+        runs.distance(runs.weights(trainer, "ema"), {key: 0.1 * before[key] + 0.9 * after[key] for key in before})
+        < 1e-6
+    )
+    assert runs.distance(arrays_of(tensors_of(trainer.network)), after) == 0
+
+
+def test_datasets_and_losses_are_weighted(runs):
+    body = """data_train=dict(two=BaseDataset(points(9, 2), batch_size=9, loss_weight=0.5)),
+        train=dict(train_steps=1, loss=LossGroup(_replace_=True, plain=CrossEntropyLoss(),
+            double=LossContainer(CrossEntropyLoss(), weight=2, datasets='two', key_map={'label': 'inputs.label', 0: 'pred.pred'})))"""
+    trainer = runs.train(body)
+    (record,) = runs.records(trainer)
+    mindspore.set_seed(42)
+    batch = for_network(trainer.feed.loaders["two"].one_batch())
+    unweighted = float(
+        CrossEntropyLoss()(MLP(4, 3, [8])(mindspore.Tensor(batch["input"])), mindspore.Tensor(batch["label"]))
+    )
+    assert (record["train/loss_plain_two"], record["train/loss_double"]) == pytest.approx((unweighted / 2, unweighted))
+    assert record["train/loss"] == pytest.approx(record["train/loss_plain_one"] + 1.5 * unweighted)
+
+
+def test_a_gradient_that_is_not_finite_changes_nothing(runs):
+    above = """
+class Poison(Hook):
+    def before_train_step(self, trainer):
+        if trainer.step in self.steps:
+            trainer.parts[0].batches[0]['input'][0] = np.nan
+    def __init__(self, *steps):
+        self.steps = steps"""
+    body = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3), _replace_=True)), hooks=dict(poison=Poison(%s)),"
+    body += "train=dict(train_steps=4, save_step=1, keep_last=9, max_skipped_steps=2)"
+    trainer = runs.train(body % "1", above)
+    steps = [runs.weights(trainer, checkpoint=f"step-{step}") for step in (1, 2, 3)]
+    assert runs.distance(steps[0], steps[1]) == 0 < runs.distance(steps[1], steps[2]) < 9
+    with pytest.raises(RunError, match="2 steps in a row"):
+        runs.train(body % "1, 2", above)
+
+
+def test_half_precision_follows_full_precision(runs):
+    full, half = runs.train(), runs.train("train=dict(precision='fp16')")
+    assert half.training_step.is_compiled
+    assert 0 < runs.distance(runs.weights(full), runs.weights(half)) < 0.01
+
+
+@pytest.mark.parametrize(
+    "line, reason",
+    [
+        ("try:\n            x = x * 1\n        except ValueError:\n            pass", "cannot be compiled"),
+        ("x = x * (1 + 0 * np.random.rand())", "random numbers"),
+    ],
+)
+def test_a_network_that_cannot_be_compiled_trains_eagerly(runs, capfd, line, reason):
+    above = f"class Odd(MLP):\n    def construct(self, x):\n        {line}\n        return self.head(self.body(x))"
+    eager = runs.train("model=dict(wrapper=Odd())", above)
+    output = capfd.readouterr()
+    assert (output.out.count("Training eagerly"), reason in output.out, output.err) == (1, True, "")
+    np.testing.assert_allclose(runs.column(eager), runs.column(runs.train()), rtol=1e-5)
+    assert not list(runs.work.root.glob("rank_*"))
+
+
+@pytest.mark.parametrize(
+    "body, words",
+    [
+        ("train=dict(freeze='haed')", ["train.freeze", "matches nothing", "'head'"]),
+        ("train=dict(layers={'head': dict(lr_scael=1)})", ["'lr_scale'"]),
+        ("train=dict(freeze='*')", ["no parameter is left"]),
+        ("train=dict(precision='bf16')", ["bf16", "main.py"]),
+        ("train=dict(wd_scheduler=CosineSchedule())", ["nn.SGD"]),
+        ("train=dict(lr_scheduler=nn.CosineDecayLR(0.0, 1.0, 9))", ["not a schedule"]),
+        ("train=dict(loss=LossContainer(CrossEntropyLoss(), datasets='once'))", ["'one'"]),
+        (
+            "train=dict(loss=LossContainer(CrossEntropyLoss(), key_map='inputs.labl -> 0'))",
+            ["no array 'labl'", "label"],
+        ),
+        ("model=dict(wrapper=MLP)", ["Net(), not Net"]),
+        ("data_train=dict(one=5)", ["data_train.one", "not a dataset"]),
+        ("evaluator=dict(best='ac')", ["'acc'"]),
+    ],
+)
+def test_mistakes(runs, body, words):
+    runs.work.refusal(lambda: runs.train(body), *words)
+
+
+def test_dropout_masks_are_independent_and_of_the_right_rate():
+    layer = nn.Dropout(p=0.3).set_train()
+    make_restorable(layer, seed=0, rank=0)
+
+    @mindspore.jit
+    def twice(x):
+        return layer(x), layer(x)
+
+    masks = np.array(
+        [mask.asnumpy().ravel().copy() for _ in range(10) for mask in twice(mindspore.ops.ones((100, 100)))]
+    )
+    assert np.unique(masks) == pytest.approx([0, 1 / 0.7])
+    assert np.abs((masks == 0).mean(1) - 0.3).max() < 0.02
+    assert np.abs(np.corrcoef(masks) - np.eye(20)).max() < 0.05
+
+
+def test_cross_entropy_is_finite_at_any_logit():
+    logits, label = mindspore.Tensor([[200.0, 0.0]]), mindspore.Tensor([1], mindspore.int32)
+    assert float(CrossEntropyLoss()(logits, label)) == pytest.approx(200)
+    assert float(CrossEntropyLoss(0.2)(logits, label)) == pytest.approx(180)
+
+
+def test_schedules():
+    assert [CosineSchedule(0.2, warmup_steps=2)(step, 6) for step in (0, 1, 2, 4, 6)] == pytest.approx(
+        [0.5, 1, 1, 0.6, 0.2]
+    )
+    assert [MultiStepSchedule([2, 0.75])(step, 4) for step in range(4)] == pytest.approx([1, 1, 0.1, 0.01])
+    assert LinearSchedule(3)(1, 2) == 2
