@@ -1,5 +1,6 @@
 """The commands that train, or use what was trained."""
 
+import gc
 import json
 import os
 import sys
@@ -49,6 +50,7 @@ def train(
         sys.exit(launch([*(["--resume", str(resume)] if resume else []), *arguments], procs))
     with collector_paused():
         start = training.resume if resume else training.train
+        gc.freeze()  # what MindSpore's import made lives to the end, so no collection need search it
     trainer = start(resume, arguments) if resume else start(arguments[0], arguments[1:])
     sys.exit(0 if trainer.is_finished else INTERRUPTED)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import linecache
 import os
@@ -15,15 +16,24 @@ class Files:
 
     def __init__(self, stand_ins: Mapping[str, str]) -> None:
         self._stand_ins = stand_ins
+        self._real_folder = functools.cache(os.path.realpath)
+        self._peeked: dict[str, str] = dict(stand_ins)
         self.texts: dict[str, str] = {}  # of the files that the load has used
 
+    def real_path(self, file: str) -> str:
+        folder, name = os.path.split(file)
+        return os.path.realpath(file) if os.path.islink(file) else os.path.join(self._real_folder(folder), name)
+
     def exists(self, file: str) -> bool:
-        return os.path.isfile(file) or (bool(self._stand_ins) and os.path.realpath(file) in self._stand_ins)
+        return os.path.isfile(file) or (bool(self._stand_ins) and self.real_path(file) in self._stand_ins)
 
     def peek(self, file: str) -> str:
         """A file's text, without counting it as part of the config."""
-        if (text := self._stand_ins.get(os.path.realpath(file))) is not None:
-            return text
+        if (file := self.real_path(file)) not in self._peeked:
+            self._peeked[file] = self._read(file)
+        return self._peeked[file]
+
+    def _read(self, file: str) -> str:
         try:
             with open(file, "rb") as stream:
                 data = stream.read()

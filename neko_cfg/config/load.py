@@ -36,6 +36,7 @@ def load_config(source: Any, overrides: Iterable[str] = (), *, texts: Mapping[st
         document = loader.merged(loader.lineage(found))
         document.files, document.source_file = loader.files.texts, found if isinstance(found, str) else None
         document.side_effects = loader.modules.side_effects
+        loader.release()
         for override in [overrides] if isinstance(overrides, str) else overrides:
             apply_override(document, override)
         return Config(document)
@@ -57,6 +58,11 @@ class _Loader:
                 document.apply(layer)
         return document
 
+    def release(self) -> None:
+        """A class is freed only by the garbage collector, which would have to search all its layers first."""
+        for lineage in self._lineages.values():
+            vars(lineage)["layers"].clear()
+
     def find(self, source: Any, origin: Origin | None) -> Any:
         """The real path of a source that is a file; any other source as it is."""
         if isinstance(source, ModuleType):
@@ -64,7 +70,8 @@ class _Loader:
         if not isinstance(source, (str, os.PathLike)):
             return source
         name = os.path.expanduser(os.fspath(source))
-        tried = [os.path.join(root, name) for root in search_roots(origin and origin.file)]
+        roots = [""] if os.path.isabs(name) else search_roots(origin and origin.file)
+        tried = [os.path.join(root, name) for root in roots]
         file = next(filter(self.files.exists, tried), None)
         if file is None:
             raise ConfigError(f"there is no config file {name!r}.", origin=origin, fix=_nearby_file(name, tried))
@@ -72,7 +79,7 @@ class _Loader:
             raise ConfigError(
                 f"{name!r} is not a config file.", origin=origin, fix=f"use one of {', '.join(SUFFIXES)}."
             )
-        file = os.path.realpath(file)
+        file = self.files.real_path(file)
         # Run now, so that the variables that it sets in other modules are there before any make_cfg is called.
         if file.lower().endswith(".py") and defines_make_cfg(self.files.text(file), file):
             self.modules.open(file)

@@ -190,7 +190,7 @@ class Merger:
         references = self._references
         kept, origins = {}, dict(value.origins)
         for key, item in value.items() if kind is Node else enumerate(value):
-            if type(key) is str and key[:1] == "_" and key != TARGET:
+            if key != TARGET and type(key) is str and key[-1:] == "_":
                 _check_key(Place(item, child, key), extends=as_edit)
                 if key in _REPLACE_MARKERS and not as_edit:
                     continue

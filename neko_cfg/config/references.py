@@ -17,6 +17,7 @@ from .tree import (
     COPY,
     EDITS,
     REQUIRED,
+    SCALARS,
     SEQUENCES,
     TARGET,
     KeyPath,
@@ -53,6 +54,7 @@ class Resolver:
         self._build = build
         self._may_import = may_import
         self._resolved: dict[KeyPath, Place] = {}
+        self._constants: dict[str, Any] = {}  # references that mean the same scalar wherever they stand
         self._in_progress: dict[KeyPath, Place] = {}
         self._homes: dict[int, Place] = {}
         self._copied = 0
@@ -67,6 +69,8 @@ class Resolver:
                 return place
         elif type(value) is not str or not is_special(value):
             return place
+        elif value in self._constants:
+            return place.holding(self._constants[value])
         path = place.path
         if path not in self._resolved:
             if path in self._in_progress:
@@ -175,7 +179,10 @@ class Resolver:
             return place.holding(Ready(unescape(place.value)))
         text = with_braces(place.value)
         if whole := SIMPLE_REFERENCE.fullmatch(text):
-            return self.copy(self.referent(place, whole[1]), place)
+            found = self.copy(self.referent(place, whole[1]), place)
+            if whole[1][0] != "." and type(found.value) in SCALARS:
+                self._constants[place.value] = found.value
+            return found
         if (path := shared_path(text)) is not None and "$" not in path:
             return self.follow(self.referent(place, path))
         pieces = SIMPLE_REFERENCE.split(text)

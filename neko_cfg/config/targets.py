@@ -20,6 +20,9 @@ OBJECT_NAMERS: list[Callable[[Any], str | None]] = []
 REGISTRATIONS: list[Callable[[str], list[tuple[Any, ...]]]] = []  # (function, *arguments) that make a name known again
 
 
+_CALL_OPTIONS = CALL_MARKERS | {REPLACE}
+
+
 def is_method_name(target: Any) -> bool:
     return type(target) is str and target.startswith(".")
 
@@ -61,17 +64,17 @@ def _import_path(name: str, file: str | None) -> Any:
 
 
 def invoke(target: Any, fields: dict[Any, Any]) -> Any:
-    """Make the call that a node's finished `fields` describe."""
-    arguments = fields.get(ARGS, ())
-    keywords = {key: value for key, value in fields.items() if key not in CALL_MARKERS and key != REPLACE}
-    if SELF in fields:
-        if is_method_name(target):
-            target = getattr(fields[SELF], target[1:])
-        else:
-            arguments = (fields[SELF], *arguments)
-    if fields.get(PARTIAL):
-        return functools.partial(target, *arguments, **keywords)
-    return target(*arguments, **keywords)
+    """Make the call that a node's finished `fields` describe, using them up."""
+    del fields[TARGET]
+    if _CALL_OPTIONS.isdisjoint(fields):
+        return target(**fields)
+    arguments, is_partial = fields.pop(ARGS, ()), fields.pop(PARTIAL, False)
+    fields.pop(REPLACE, None)
+    if SELF in fields and is_method_name(target):
+        target = getattr(fields.pop(SELF), target[1:])
+    elif SELF in fields:
+        arguments = (fields.pop(SELF), *arguments)
+    return functools.partial(target, *arguments, **fields) if is_partial else target(*arguments, **fields)
 
 
 def short_name(target: Any) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -102,7 +103,12 @@ def is_text(value: Any, text: str) -> bool:
 
 
 def is_scalar(value: Any) -> bool:
-    return isinstance(value, (str, bytes, Number, NoneType, os.PathLike))
+    return _is_scalar_type(value.__class__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_scalar_type(kind: type) -> bool:
+    return issubclass(kind, (str, bytes, Number, NoneType, os.PathLike))
 
 
 def is_constant(value: Any) -> bool:

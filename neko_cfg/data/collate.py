@@ -30,9 +30,11 @@ def stack(samples: Sequence[Any]) -> Any:
     if other := next((array.shape for array in arrays if array.shape != arrays[0].shape), None):
         problem = f"one batch has samples of shapes {arrays[0].shape} and {other}."
         raise DataError(f"{problem} Add a Resize, or a bucket with its handler (bucket=FixedBucket.handler).")
-    if isinstance(first, Image.Image):
-        batch = np.stack(arrays)
-        return batch.view(TensorMask) if is_mask(first) else batch.reshape(*batch.shape[:3], -1).view(ImageArray)
+    if isinstance(first, Image.Image) and is_mask(first):
+        return np.stack(arrays).view(TensorMask)
+    if isinstance(first, Image.Image):  # channels first in memory, where the steps that follow are quickest
+        planes = np.array([np.atleast_3d(array).transpose(2, 0, 1) for array in arrays], order="C")
+        return np.moveaxis(planes, 1, 3).view(ImageArray)
     return np.stack(arrays).view(type(first) if isinstance(first, np.ndarray) else np.ndarray)
 
 

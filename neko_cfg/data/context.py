@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,8 @@ class Context:
         return int(self.uniform(1)[0, 0] * 2**32)
 
     def of_sample(self, index: int) -> Context:
-        return replace(
-            self, keys=self.keys[index : index + 1], is_batch=False, is_whole_batch=False, uses=dict(self.uses)
-        )
+        keys = self.keys[index : index + 1]
+        return Context(keys, self.split, size=self.size, uses=dict(self.uses), on_step=self.on_step)
 
 
 _CURRENT: ContextVar[Context | None] = ContextVar("context", default=None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,19 +72,33 @@ class BaseDataset:
 
     def load(self, indices: Any, context: Context) -> Any:
         """These samples, through the handler, as one batch. `context` has a key for each."""
-        if self.source.is_stacked:
-            try:
-                with entered(context):
-                    return self.handler(self.source[indices])
-            except DataError:
-                context.uses = {}  # go through them singly, to name the sample at fault
-        samples = [self.sample(int(index), context.of_sample(position)) for position, index in enumerate(indices)]
+        singly, together = (Compose(), self.handler) if self.source.is_stacked else self._stages
+        try:
+            batch = self.source[indices] if self.source.is_stacked else self._one_by_one(singly, indices, context)
+            with entered(context):
+                return together(batch)
+        except DataError as error:
+            if error.step:  # go through them singly, to name the sample at fault
+                self._one_by_one(self.handler, indices, replace(context, uses={}))
+            raise
+
+    @functools.cached_property
+    def _stages(self) -> tuple[Compose, Compose]:
+        """The steps up to the last that decodes, resizes or is the user's own; and the rest, which take a batch."""
+        steps = self.handler.unrolled()
+        cut = max((index + 1 for index, step in enumerate(steps) if step.is_foreign or not step.keeps_size), default=0)
+        return Compose(steps[:cut]), Compose(steps[cut:])
+
+    def _one_by_one(self, steps: Compose, indices: Any, context: Context) -> Any:
+        contexts = [context.of_sample(position) for position in range(len(indices))]
+        samples = [self.sample(int(index), own, steps) for index, own in zip(indices, contexts, strict=True)]
+        context.uses = contexts[-1].uses
         return stack(samples)
 
-    def sample(self, index: int, context: Context) -> Any:
+    def sample(self, index: int, context: Context, steps: Compose | None = None) -> Any:
         try:
             with entered(context):
-                return self.handler(self.source[index])
+                return (self.handler if steps is None else steps)(self.source[index])
         except Exception as error:
             fail(error, item=self.source.name(index))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from .context import TRAINING, active
 from .errors import DataError
 from .keymap import KeyMapSpec, Route, parse_key_map, pick
 from .pipeline import Compose, as_step, with_same_draws
-from .transform import ItemTransform
+from .transform import ItemTransform, Transform
 from .types import ImageArray, PILImage, TensorImage, read_image
 
 __all__ = [
@@ -80,6 +82,11 @@ class HandlerChain(DataHandler):
     def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
         return self.pipeline.decode(sample)
 
+    def unrolled(self) -> list[Transform]:
+        is_plain = type(self) is HandlerChain and not (self.key_map_in or self.key_map_out) and self.split_idx is None
+        is_ours = not any(step.is_foreign for step in self.pipeline.steps)  # `handle` checks what others return
+        return self.pipeline.unrolled() if is_plain and is_ours else [self]
+
     def setups(self, items: Any) -> None:
         self.pipeline.setup(items)
 
@@ -138,6 +145,17 @@ class ImageHandler(DataHandler):
         if isinstance(image, (str, bytes)) or hasattr(image, "__fspath__"):
             raise DataError("the image has not been read yet. Put a LoadImageHandler() before this step.")
         return {"image": self.transform(_as_image(image))}
+
+    def unrolled(self) -> list[Transform]:
+        steps = self.transform.unrolled()
+        count = len(steps) - len(
+            list(itertools.takewhile(lambda step: step.keeps_size and not step.is_foreign, reversed(steps)))
+        )
+        if type(self) is not ImageHandler or not self.key_map_in == self.key_map_out == parse_key_map(_IMAGE):
+            return [self]
+        head, tail = copy.copy(self), copy.copy(self)
+        head.transform, tail.transform, tail.keeps_size = Compose(steps[:count]), Compose(steps[count:]), True
+        return [head, tail] if count else [tail]
 
     def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
         written = [destination for _, destination in self.key_map_out or () if destination in sample]

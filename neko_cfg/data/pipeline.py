@@ -49,7 +49,7 @@ class Compose(ItemTransform):
         return super().__call__(value, split_idx)
 
     @property
-    def _is_foreign(self) -> bool:
+    def is_foreign(self) -> bool:
         return False
 
     def encodes(self, value: Any) -> Any:
@@ -64,6 +64,10 @@ class Compose(ItemTransform):
             if context.on_step and not isinstance(step, Compose):
                 context.on_step(step.name, value)
         return value
+
+    def unrolled(self) -> list[Transform]:
+        is_plain = type(self) in (Compose, Pipeline) and self.split_idx is None
+        return [part for step in self.steps for part in step.unrolled()] if is_plain else [self]
 
     def decode(self, value: Any, split_idx: int | None = None) -> Any:
         for step in reversed(self.steps):

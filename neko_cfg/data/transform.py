@@ -87,6 +87,7 @@ class Transform(metaclass=_KeepsOverloads):
     split_idx: int | None = None  # 0 acts in training only, 1 in validation only
     batched = False  # whether `encodes` also takes arrays with a first axis of samples
     is_random = False
+    keeps_size = False  # if so, samples that will share a batch can be stacked before this step
     _functions: dict[str, Any] = {}
 
     def __init__(
@@ -106,7 +107,7 @@ class Transform(metaclass=_KeepsOverloads):
         if self.needs_single(context):
             return stack(each_sample(self, value, context))
         try:
-            if self._is_foreign:
+            if self.is_foreign:
                 context.advance("foreign")
                 with contexts.seeded_globals(context.seed()):
                     return self._apply("encodes", value)
@@ -115,6 +116,10 @@ class Transform(metaclass=_KeepsOverloads):
             return self._apply("encodes", value)
         except Exception as error:
             fail(error, self.name, brief(value))
+
+    def unrolled(self) -> list[Transform]:
+        """The smallest steps that together do what this one does."""
+        return [self]
 
     def needs_single(self, context: contexts.Context) -> bool:
         """Whether the samples at hand must come one by one. A batch handler asks for the batch."""
@@ -142,7 +147,7 @@ class Transform(metaclass=_KeepsOverloads):
         return self.name
 
     @functools.cached_property
-    def _is_foreign(self) -> bool:
+    def is_foreign(self) -> bool:
         """Code that is not ours may draw from the global generators."""
         code = self._functions.get("encodes") or self
         return not (getattr(code, "__module__", None) or "").startswith(__package__ + ".")

@@ -113,7 +113,7 @@ class RandomResizedCrop(Resize):
 def _boxes(height: int, width: int, kept_height: Any, kept_width: Any, shifts: Any) -> Any:
     kept_height, kept_width = np.minimum(kept_height, height), np.minimum(kept_width, width)
     top, left = shifts[0] * (height - kept_height), shifts[1] * (width - kept_width)
-    return np.stack([left, top, np.minimum(left + kept_width, width), np.minimum(top + kept_height, height)], axis=1)
+    return np.minimum((left, top, left + kept_width, top + kept_height), [[width], [height]] * 2).T
 
 
 class CenterCrop(ImageTransform):
@@ -153,6 +153,7 @@ class RandomCrop(CenterCrop):
 class RandomHorizontalFlip(ImageTransform):
     split_idx = TRAINING
     is_random = True
+    keeps_size = True
     axis = 2
 
     def __init__(self, p: float = 0.5) -> None:
@@ -177,6 +178,7 @@ class ColorJitter(ImageTransform):
 
     split_idx = TRAINING
     is_random = True
+    keeps_size = True
     moves_pixels = False
 
     def __init__(self, brightness: float = 0.0, contrast: float = 0.0, saturation: float = 0.0) -> None:
@@ -197,6 +199,7 @@ class RandomAffine(ImageTransform):
 
     split_idx = TRAINING
     is_random = True
+    keeps_size = True
 
     def __init__(self, degrees: float = 10.0, max_zoom: float = 1.0) -> None:
         self.degrees, self.max_zoom = degrees, max_zoom
@@ -227,6 +230,7 @@ class ToTensor(Transform):
     """Puts channels first. Values stay 0 to 255 until `IntToFloatTensor`, `Normalize` or the trainer scales them."""
 
     order = 5
+    keeps_size = True
     batched = True
 
     def encodes(self, image: np.ndarray | Image.Image) -> Any:  # type: ignore[type-arg]
@@ -243,6 +247,7 @@ def _channels_first(image: Any) -> Any:
 
 class IntToFloatTensor(Transform):
     order = 10
+    keeps_size = True
     batched = True
 
     def __init__(self, div: float = 255.0) -> None:
@@ -259,6 +264,7 @@ class Normalize(Transform):
     """(x - mean) / std for each channel, on a scale of 0 to 1. The result has its channels first."""
 
     order = 99
+    keeps_size = True
     batched = True
 
     def __init__(self, mean: float | Sequence[float], std: float | Sequence[float]) -> None:

@@ -124,6 +124,7 @@ class _Graph(nn.Cell):
         sources = list(wrapper.model.get_parameters()) if settings.ema_decay is not None else []
         self.averages = mindspore.ParameterTuple(shadow(parameter, "ema") for parameter in sources)
         self.ema = MovingAverage(sources, self.averages, settings.ema_decay or 0, "ema") if sources else None
+        self.row_product = ops.MatMul(transpose_b=True)
         self.all_reduce = ops.AllReduce() if ranks > 1 else None
 
     def objective(self, batches: Any) -> Any:
@@ -154,19 +155,18 @@ class _Graph(nn.Cell):
 
     def update(self, batches: Any) -> Any:
         values, predictions = self.summed(batches)
-        _assign_all(self.sums, [ops.zeros_like(value) for value in values])
+        for total in self.sums:
+            ops.assign(total, ops.zeros_like(total))
         gradients, losses = values[:-1], values[-1]
         if self.ranks > 1:
             gradients, losses = self.across_ranks(gradients, ops.concat((losses, self.stop.reshape(1))))
         if self.is_scaled:
             gradients = tuple([gradient / self.scale for gradient in gradients])
-        # A matrix product is the CPU's quickest way to a sum of squares.
-        squares = ops.addn(
-            [ops.matmul(g.reshape(1, -1), g.reshape(-1, 1)).astype(mindspore.float32) for g in gradients]
-        ).reshape(1)
+        squares = ops.addn([self.squared_norm(gradient) for gradient in gradients]).reshape(1)
         if self.max_norm is not None:
             shrink = ops.minimum(self.max_norm / (squares.sqrt().reshape(()) + 1e-6), 1.0)
             gradients = tuple([gradient * shrink for gradient in gradients])
+        report = ops.concat((squares, losses))
         if ops.isfinite(squares):
             self.optimizer(gradients)
             self.wrapper.after_update()
@@ -175,7 +175,12 @@ class _Graph(nn.Cell):
             _assign_all(self.last_good, self.statistics)
         else:  # the forward pass has already put its NaN into the batch statistics
             _assign_all(self.statistics, self.last_good)
-        return (ops.concat((squares, losses)),) + predictions
+        return (report,) + predictions
+
+    def squared_norm(self, gradient: Any) -> Any:
+        """A matrix product is the CPU's quickest way to a sum of squares."""
+        row = gradient.reshape(1, -1).astype(mindspore.float32)
+        return self.row_product(row, row)
 
     def across_ranks(self, gradients: Any, losses: Any) -> Any:
         """Sum gradients and losses, and average the batch statistics, in one exchange."""

@@ -79,14 +79,19 @@ def test_mmcv_files(work):
         """
         _base_ = ['base/net.py']
         model = dict(head=dict(_delete_=True, b={{_base_.sizes}}))
+        from absent import only_for_the_script
+        if __name__ == '__main__':
+            only_for_the_script()
         first = _base_.sizes[0] + 1
         _base_.model.neck.pop('a')
-        _base_.model.neck.c = 3
+        _base_.model.neck.c = later = [3]
+        later.append(4)
+        del later
         name = '{{fileBasenameNoExtension}}{{ fileExtname }} in {{fileDirname}}'
         """,
     )
     assert load_config("child.py") == {
-        "model": {"type": "Net", "head": {"b": [2]}, "neck": {"c": 3}},
+        "model": {"type": "Net", "head": {"b": [2]}, "neck": {"c": [3]}},
         "sizes": [2],
         "first": 3,
         "name": f"child.py in {work.root}",

@@ -24,15 +24,13 @@ MODULE_PREFIX = "neko_cfg_module_"
 ASSIGNED_OUTSIDE = "__neko_assigned__"
 
 _IMPORTED = "__neko_imported__"
-_MAKE_CFG = re.compile(r"^def make_cfg\(", re.MULTILINE)
 _FRAGMENTS = re.compile(r"^@(?:\w+\.)?neko_cfg\b", re.MULTILINE)
 _CLASSES = re.compile(r"^class\s", re.MULTILINE)
-_OWN_CODE = re.compile(r"\b(?:class|lambda|def(?!\s+make_cfg\b))\b")
 _serial = itertools.count()
 
 
 def defines_make_cfg(text: str, file: str) -> bool:
-    if "make_cfg" not in text or _MAKE_CFG.search(text):  # nearly always so, and no parsing is needed
+    if "make_cfg" not in text or "\ndef make_cfg(" in f"\n{text}":  # nearly always so, and no parsing is needed
         return "make_cfg" in text
     parts = ast.walk(parse(text, file))
     return any("make_cfg" in (getattr(part, field, None) for field in ("name", "asname", "id")) for part in parts)
@@ -84,7 +82,7 @@ class Modules:
         return module
 
     def open(self, file: str, importer: dict[str, Any] | None = None) -> ModuleType:
-        file = os.path.realpath(file)
+        file = self._files.real_path(file)
         if file not in self._modules:
             text, sites = self._files.text(file), Sites(file)
             syntax = parse(text, file)
@@ -101,7 +99,8 @@ class Modules:
     def run(self, syntax: ast.Module, module: ModuleType) -> None:
         file = str(module.__file__)
         # Dataclasses, `inspect` and MindSpore's compiler find a class's or function's globals by its module name.
-        if _OWN_CODE.search(self._files.text(file)):
+        text = self._files.text(file)
+        if "class " in text or "lambda" in text or text.count("def ") > text.count("def make_cfg("):
             sys.modules[module.__name__] = module
         code = compiled(syntax, file)
         with user_code():

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ..tree import ARGS, TARGET, Origin
 from .scopes import bound_names, is_spelt, loaded_names
 
 _LOAD = ast.Load()
+_NOTHING: dict[Any, Origin] = {}
 _READS_ITS_FRAME = frozenset({"super", "locals", "globals", "vars", "eval", "exec"})
 
 
@@ -33,31 +36,37 @@ class Sites(list[Site]):
         return self._origins.get(line) or self._origins.setdefault(line, Origin(self.file, line))
 
     def mark(self, node: Any) -> ast.Constant:
-        kind, origin = type(node), self.origin
+        kind, origin, line = type(node), self.origin, node.lineno
         here = origin(node)
         keyed: dict[Any, Origin] = {}
         items: Iterable[ast.expr] = ()
         if kind is ast.Call:
-            keyed = {keyword.arg: origin(keyword) for keyword in node.keywords}
             keyed[TARGET] = here
             if items := node.args:
                 keyed[ARGS] = here
+            for keyword in node.keywords:
+                keyed[keyword.arg] = here if keyword.lineno == line else origin(keyword)
         elif kind is ast.Dict:
             keyed = {key.value: origin(key) for key in node.keys if type(key) is ast.Constant}
         elif kind is ast.List or kind is ast.Tuple:
             items = node.elts
-        positional = {}
-        for index, item in enumerate(items):
-            if type(item) is ast.Starred:
-                break
-            positional[index] = origin(item)
+        positional = dict(enumerate(map(origin, takewhile(_is_single, items)))) if items else _NOTHING
         self.append(Site(here, keyed, positional))
-        return ast.Constant(len(self) - 1, lineno=node.lineno, col_offset=0)
+        return ast.Constant(len(self) - 1, lineno=line, col_offset=0)
+
+
+def _is_single(item: ast.expr) -> bool:
+    return type(item) is not ast.Starred
 
 
 def handler_method(name: str, at: Any) -> ast.expr:
-    # A name for each method, not an attribute of one name: it compiles to half the nodes.
-    return ast.Name(f"__neko_{name}__", _LOAD, lineno=at.lineno, col_offset=0)
+    return _handler_name(name, at.lineno)
+
+
+@functools.lru_cache(maxsize=64)
+def _handler_name(name: str, line: int) -> ast.expr:
+    # A name for each method, not an attribute of one name: that is half the nodes to compile.
+    return ast.Name(f"__neko_{name}__", _LOAD, lineno=line, col_offset=0)
 
 
 def handled(method: str, at: Any, *arguments: ast.expr) -> ast.expr:
@@ -261,7 +270,8 @@ class Rewriter:
         # A file opened by `with` will be closed by the time anything is built.
         late = not now and bool(self.open_resources) and not self.open_resources.isdisjoint(loaded_names(node))
         site = self.sites.mark(node)
-        node.args = [site, self.expression(function, now), *map(self.stored, node.args)]
+        function = function if type(function) is ast.Name else self.expression(function, now)
+        node.args = [site, function, *map(self.stored, node.args)]
         for keyword in node.keywords:
             if type(keyword.value) is not ast.Constant:
                 keyword.value = self.expression(keyword.value, False) if keyword.arg else self.needed(keyword.value)

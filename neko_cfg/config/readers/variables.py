@@ -12,6 +12,7 @@ from ..capture import NODE_TYPE
 from ..errors import ConfigError, nearest, suggest
 from ..python.modules import Modules
 from ..python.rewrite import Sites, handled
+from ..python.scopes import loaded_names
 from ..python.session import SESSION, Session
 from ..python.source import parse
 from ..tree import BASE, CONTAINERS, DELETE, PLAIN_TYPE, REPLACE, Node, Origin, Place, container, same
@@ -28,7 +29,17 @@ class Inherited(dict[Any, Any]):
             raise ConfigError(f"the parents have no key {key!r} here.", fix=suggest(key, self))
         return self[key]
 
-    __setattr__, __delattr__ = dict.__setitem__, dict.__delitem__
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key, _inheritable(value))
+
+    __setattr__, __delattr__ = __setitem__, dict.__delitem__
+
+
+def _inheritable(value: Any) -> Any:
+    """As in mmengine, `_base_` takes a copy, which later changes to the value do not reach."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_inheritable, value))
+    return Inherited((key, _inheritable(item)) for key, item in value.items()) if type(value) is dict else value
 
 
 NODE_TYPE[Inherited] = Node
@@ -37,7 +48,7 @@ NODE_TYPE[Inherited] = Node
 def read_variables(text: str, file: str, modules: Modules, inherit: Callable[[Any, Origin], Node]) -> list[Node]:
     """The file's layers: what it changed through `_base_`, then its variables. `inherit` merges its parents."""
     sites, session = Sites(file), Session()
-    syntax = parse(text, file)
+    syntax = _without_script_part(parse(text, file))
     origins = {name: sites.origin(statement) for statement in syntax.body for name in _assigned(statement)}
     split = max((index + 1 for index, statement in enumerate(syntax.body) if BASE in _assigned(statement)), default=0)
     uses_parents = any(type(part) is ast.Name and part.id == BASE for s in syntax.body[split:] for part in ast.walk(s))
@@ -63,6 +74,18 @@ def read_variables(text: str, file: str, modules: Modules, inherit: Callable[[An
         if isinstance(value, (FunctionType, ModuleType)):
             del keys[name]
     return [*layers, session.tree(session.own(keys, origins), start)]
+
+
+def _without_script_part(module: ast.Module) -> ast.Module:
+    """Drop `if __name__ == "__main__":` with the imports that only it needs, which may not be installed."""
+    scripts = [part for part in module.body if type(part) is ast.If and "'__main__'" in ast.unparse(part.test)]
+    if not scripts or scripts[0].orelse:
+        return module
+    rest = [part for part in module.body if part is not scripts[0]]
+    unneeded = loaded_names(scripts[0]).difference(*map(loaded_names, rest))
+    imports = [part for part in rest if isinstance(part, (ast.Import, ast.ImportFrom))]
+    dropped = [part for part in imports if {alias.asname or alias.name for alias in part.names} <= unneeded]
+    return ast.Module([part for part in rest if part not in dropped], [])
 
 
 def _assigned(statement: ast.stmt) -> list[str]:

@@ -1,0 +1,92 @@
+"""Whole-process time to train on Fashion-MNIST (batch 64, Adam) and evaluate at the end.
+
+python benchmarks/training.py FOLDER_OF_GZIPPED_FILES [mlp lenet resnet20 eager shared inside]
+"""
+
+import gzip
+import json
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from common import HERE, job, peers_python, run, table
+
+# Each network's epochs, and how many of the 60,000 and 10,000 images it gets.
+JOBS = {"mlp": (5, 60_000, 10_000), "lenet": (3, 60_000, 10_000), "resnet20": (1, 3_200, 500)}
+QUIET = {"GLOG_v": "3"}
+AVX2 = QUIET | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+
+def unpack(source, folder, counts):
+    """Every system reads the same unpacked files, since MindSpore's reader takes no others."""
+    folder.mkdir()
+    for path in Path(source).glob("*-ubyte.gz"):
+        data, count = gzip.decompress(path.read_bytes()), counts[path.name.startswith("t10k")]
+        header, size = (16, 784) if "images" in path.name else (8, 1)
+        (folder / path.stem).write_bytes(data[:4] + count.to_bytes(4) + data[8 : header + count * size])
+    return folder
+
+
+def neko(name, epochs, folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        overrides = [f"network={name}", f"train.train_epochs={epochs}", f"data_root={folder}", "exp_dir=run"]
+        command = shutil.which("neko-train", path=Path(sys.executable).parent)
+        seconds, _ = run(command, HERE / "jobs/neko_config.py", *overrides, cwd=scratch)
+        return {
+            "process": seconds,
+            "accuracy": json.loads(Path(scratch, "run/run.json").read_text())["result"]["eval/acc"],
+        }
+
+
+def stock(mode, name, epochs, folder, environment):
+    return job(sys.executable, "stock_mindspore.py", mode, name, epochs, folder, env=environment, cwd=folder)
+
+
+def compare(title, systems, rounds=1):
+    """Systems take turns, so that a slow spell of the machine falls on all of them."""
+    results = [{name: measure() for name, measure in systems.items()} for _ in range(rounds)]
+    best = {name: min((each[name] for each in results), key=lambda result: result["process"]) for name in systems}
+    ours = best["neko-train"]
+    rows = [[name, r["process"], f"{r['accuracy']:.1%}", r["process"] / ours["process"]] for name, r in best.items()]
+    table(f"{title}, best of {rounds}", ["system", "seconds", "accuracy", "time over neko-train's"], rows)
+    return [result["accuracy"] for result in best.values()]
+
+
+def main(source, wanted, scratch):
+    folders = {name: unpack(source, scratch / name, counts) for name, (_, *counts) in JOBS.items()}
+    for name in (name for name in JOBS if name in wanted):
+        arguments, torch = (name, JOBS[name][0], folders[name]), peers_python("torch==2.13.0", "numpy")
+        systems = {
+            "neko-train": lambda a=arguments: neko(*a),
+            "stock MindSpore": lambda a=arguments: stock("graph", *a, QUIET),
+            "stock, with oneDNN capped at AVX2": lambda a=arguments: stock("graph", *a, AVX2),
+            "PyTorch eager": lambda a=arguments, python=torch: job(python, "pytorch_eager.py", *a),
+        }
+        accuracies = compare(
+            f"{name}, {arguments[1]} epochs of {JOBS[name][1]:,} images", systems, 3 if name == "mlp" else 1
+        )
+        assert name == "resnet20" or max(accuracies) - min(accuracies) < 0.02, "the accuracies differ"
+    one_epoch = ("lenet", 1, folders["lenet"])
+    if "eager" in wanted:
+        systems = {"neko-train": lambda: neko(*one_epoch), "eager loop, AVX2": lambda: stock("eager", *one_epoch, AVX2)}
+        compare("lenet, 1 epoch, against GeneratorDataset with TrainOneStepCell", systems)
+    if "shared" in wanted:
+        rows = []
+        for label, measure in {
+            "neko-train": lambda _: neko(*one_epoch),
+            "stock, AVX2": lambda _: stock("graph", *one_epoch, AVX2),
+        }.items():
+            with ThreadPoolExecutor(2) as pool:
+                rows.append([label, measure(0)["process"], max(r["process"] for r in pool.map(measure, range(2)))])
+        table("lenet, 1 epoch, in seconds", ["system", "alone", "two at once"], rows)
+    if "inside" in wanted:
+        found = job(sys.executable, "inside_the_trainer.py", folders["lenet"], cwd=scratch)
+        print(f"\nThe loop adds {found['overhead']:.1%} to LeNet's compiled step.")
+        print(f"Memory: {found['early']:.1f} MB at step 2,000 and {found['late']:.1f} MB at step 20,000.")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as directory:
+        main(sys.argv[1], sys.argv[2:] or [*JOBS, "eager", "shared", "inside"], Path(directory))
