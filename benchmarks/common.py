@@ -14,8 +14,8 @@ CONFIG_PEERS = ["fiddle==0.3.1", "hydra-core==1.3.8", "mmengine-lite==0.10.7"]
 
 
 def peers_python(*packages):
-    """The interpreter of the peers' own environment, with these packages installed."""
-    folder = Path(os.environ.get("NEKO_PEERS", HERE / ".peers"))
+    """The interpreter of an environment for just these packages: mmengine starts slowly if it finds PyTorch."""
+    folder = Path(os.environ.get("NEKO_PEERS", HERE / ".peers")) / packages[0].partition("=")[0]
     if not (folder / "bin/pip").exists():
         venv.create(folder, with_pip=True)
     subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True, capture_output=True)

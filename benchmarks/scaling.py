@@ -4,12 +4,14 @@ python benchmarks/scaling.py
 """
 
 import contextlib
-import sys
+import gc
+import multiprocessing
+import resource
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
+import psutil
 from common import table
 from jobs.config_files import write_files
 
@@ -55,18 +57,27 @@ def build(path):
 
 
 def cost(write, size, action):
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        path, times = write(size), []
-        for _ in range(3):
-            start = time.perf_counter()
-            action(path)
-            times.append(time.perf_counter() - start)
-        tracemalloc.start()
-        action(path)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        sys.modules.pop("parts", None)
-    return 1000 * min(times), peak / 1e6
+    """The best time, and the growth of the peak resident memory, in a process of its own."""
+
+    def measure():
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            Path("small").mkdir()
+            with contextlib.chdir("small"):
+                action(write(3))  # so that imports count for nothing
+            path, times = write(size), []
+            before = psutil.Process().memory_info().rss
+            for _ in range(3):
+                gc.collect()
+                start = time.perf_counter()
+                action(path)
+                times.append(time.perf_counter() - start)
+        sender.send((1000 * min(times), (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6))
+
+    receiver, sender = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=measure)
+    process.start()
+    sender.close()
+    return receiver.recv()
 
 
 def main():
@@ -86,8 +97,8 @@ def main():
     rows = []
     for name, (write, size, action) in cases.items():
         small, large = cost(write, size, action), cost(write, 10 * size, action)
-        rows.append([name, f"{size:,}", small[0], large[0], large[0] / small[0], large[1], large[1] / small[1]])
-    table("Tenfold inputs.", ["input", "n", "ms at n", "ms at 10n", "time ratio", "MB at 10n", "memory ratio"], rows)
+        rows.append([name, f"{size:,}", small[0], large[0], large[0] / small[0], small[1], large[1]])
+    table("Tenfold inputs.", ["input", "n", "ms at n", "ms at 10n", "time ratio", "MB at n", "MB at 10n"], rows)
 
 
 if __name__ == "__main__":
