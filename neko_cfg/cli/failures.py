@@ -48,7 +48,7 @@ def reported() -> Iterator[None]:
             frames = []  # the message shows that line already
         is_ours = type(error).__module__.startswith("neko_cfg.")
         message = str(error) if is_ours else describe(error)
-        heading = ["Traceback of your code (most recent call last):\n"] * bool(frames)
+        heading = ["Traceback of your code (most recent call last):\n"] if frames else []
         hint = "" if is_ours else "\nSet NEKO_TRACEBACK=1 for the whole traceback."
         print("".join([*heading, *frames, f"Error: {message}{hint}"]), file=sys.stderr, flush=True)
         sys.exit(MISTAKE if isinstance(error, ConfigError) else FAILURE)

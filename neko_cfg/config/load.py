@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from . import limits
+from .builder import instantiate
 from .capture import Capture
 from .document import Document
 from .errors import ConfigError, bounded, collector_paused, nearest
@@ -18,7 +19,7 @@ from .python.decorator import neko_cfg
 from .python.functions import ConfigFunction
 from .python.modules import Modules, defines_make_cfg
 from .tree import BASE, SEQUENCES, UNKNOWN, Node, Origin, container, is_call, with_origins
-from .view import Config, instantiate
+from .view import Config
 
 SUFFIXES = (".py", ".yaml", ".yml", ".json")
 MINDFORMERS_BASE = "base_config"
@@ -97,22 +98,20 @@ class _Loader:
             self._reading.append(name)
             *changes, tree = self._layers(source, origin)
             own = container(Node, tree, tree.origins)
-            key = BASE if BASE in own or not isinstance(source, str) or source.endswith(".py") else MINDFORMERS_BASE
-            if key == BASE and MINDFORMERS_BASE in own and isinstance(source, str) and not source.endswith(".py"):
-                problem = "_base_ and base_config order parents in opposite ways."
-                raise ConfigError(problem, origin=own.origins[MINDFORMERS_BASE], fix="list all parents under one.")
-            parents = self._parents(own.pop(key, None), own.origins.get(key, UNKNOWN), last_wins=key != BASE)
-            self._lineages[name] = type("Lineage", (parents,), {"layers": [*changes, own], "source": source})
+            key = _parents_key(own, source)
+            listed, where = own.pop(key, None), own.origins.get(key, UNKNOWN)
+            # The source is kept so that its id, which is in the name, is not used again.
+            self._lineages[name] = self._child_of(listed, where, key != BASE, layers=[*changes, own], source=source)
             self._reading.pop()
         return self._lineages[name]
 
-    def _parents(self, listed: Any, origin: Origin, last_wins: bool = False) -> type:
+    def _child_of(self, listed: Any, origin: Origin, last_wins: bool = False, **members: Any) -> type:
         listed = Capture().tree(_computed(listed), origin)
         entries = with_origins(listed) if type(listed) in SEQUENCES else [(listed, origin)] if listed else []
         found = [(self.find(_computed(parent), where), where) for parent, where in entries]
         lineages = list(dict.fromkeys(self.lineage(parent, where) for parent, where in found))
         try:
-            return type("Parents", tuple(lineages[:: -1 if last_wins else 1]), {})
+            return type("Lineage", tuple(lineages[:: -1 if last_wins else 1]), members)
         except TypeError:
             problem = "these parents cannot be ordered: one is listed as winning over a config that inherits from it."
             raise ConfigError(problem, origin=origin, fix="remove the ancestor, or list it after its child.") from None
@@ -142,7 +141,16 @@ class _Loader:
         return [tree or container(Node, (), {})]
 
     def _inherited(self, listed: Any, origin: Origin) -> Any:
-        return self.merged(self._parents(listed, origin)).root
+        return self.merged(self._child_of(listed, origin)).root
+
+
+def _parents_key(tree: Node, source: Any) -> str:
+    if MINDFORMERS_BASE not in tree or not isinstance(source, str) or source.lower().endswith(".py"):
+        return BASE
+    if BASE in tree:
+        problem = "_base_ and base_config order parents in opposite ways."
+        raise ConfigError(problem, origin=tree.origins[MINDFORMERS_BASE], fix="list all parents under one.")
+    return MINDFORMERS_BASE
 
 
 def _make_cfg(module: ModuleType) -> Any:
@@ -176,9 +184,8 @@ def _computed(parent: Any) -> Any:
 def _nearby_file(name: str, tried: list[str]) -> str:
     for path in tried:
         folder, wanted = os.path.split(os.path.normpath(path))
-        files = (
-            [file for file in os.listdir(folder) if file.lower().endswith(SUFFIXES)] if os.path.isdir(folder) else []
-        )
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        files = [file for file in names if file.lower().endswith(SUFFIXES)]
         if close := nearest(wanted, files):
             return f"did you mean {os.path.join(os.path.dirname(name), close[0])!r}?"
     return "give a path from the working directory, or from the file that names it."

@@ -91,7 +91,9 @@ def split_values(text: str) -> list[str] | None:
         if token[0] == "," and depth == 0:
             items.append(text[start : token.start()])
             start = token.end()
-    return None if depth else items + [text[start:]] * bool(text[start:].strip())
+    if depth:
+        return None
+    return [*items, text[start:]] if text[start:].strip() else items
 
 
 class _Words(ast.NodeTransformer):

@@ -6,7 +6,7 @@ import contextlib
 import copy
 from typing import Any
 
-from ..config.build import import_custom_modules
+from ..config.construction import import_custom_modules
 from ..config.errors import ConfigError
 from ..config.references import NeedsBuilding, Resolver
 from ..config.tree import CONTAINERS, PARTIAL, TARGET, Node, Place, TupleNode, walk

@@ -6,11 +6,12 @@ import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..config.build import import_custom_modules
+from ..config.builder import instantiate
+from ..config.construction import import_custom_modules
 from ..config.errors import ConfigError
 from ..config.references import Resolver
 from ..config.tree import ARGS, TARGET
-from ..config.view import Config, View, instantiate, located
+from ..config.view import Config, View, located
 from . import table
 from .kinds import ModuleType
 from .slots import TYPE, convert

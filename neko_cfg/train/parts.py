@@ -10,9 +10,10 @@ from typing import Any
 
 import mindspore
 
+from ..config.builder import Builder
 from ..config.errors import ConfigError, describe, suggest
 from ..config.tree import TARGET
-from ..config.view import Builder, Config, error_at
+from ..config.view import Config, error_at
 from ..data.errors import DataError
 from ..data.items import common_classes
 from ..data.lists import as_loader
@@ -136,8 +137,9 @@ class Parts:
                         f"no loss applies to the dataset {dataset!r}.", fix="name it in a loss's `datasets`."
                     )
                 for name, container in losses.items():
-                    is_on_several = len(container.datasets or loaders) > 1
-                    label = "_".join([name] * (len(group) > 1) + [dataset] * is_on_several)
+                    # A term's label holds only what tells it from the others.
+                    words = {name: len(group) > 1, dataset: len(container.datasets or loaders) > 1}
+                    label = "_".join(word for word, is_needed in words.items() if is_needed) or name
                     terms.append(Term(label, index, container, getattr(loader.dataset, "loss_weight", 1.0)))
             return terms
 

@@ -109,7 +109,8 @@ def _unknown_key(checker: Checker, place: Place, fields: dict[str, Any]) -> Iter
     is_top = len(place.path) == 1
     close = nearest(place.key, fields, cutoff=0.85 if is_top else 0.75)
     homes = [] if close else [format_path(path) for path in checker.homes_below(place)]
-    homes += [f"train.{place.key}"] * (place.key in _SECTIONS["train",] and not homes)
+    if not homes and place.key in _SECTIONS["train",]:
+        homes = [f"train.{place.key}"]
     # Other top-level keys are the user's own, unless they look like a slip.
     if not is_top or close or place.key in _SECTIONS["train",] or (homes and place.origin and not place.origin.line):
         fix = f"did you mean {' or '.join(homes[:3])}?" if homes else suggest(place.key, fields)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import shlex
 import time
@@ -34,9 +35,7 @@ def train(config: Any, overrides: Iterable[str] = ()) -> Trainer:
     trainer = Trainer(loaded)
     if trainer.cluster.rank:
         return _run(trainer)
-    source = located(loaded)[0].source_file
-    name = trainer.built.get("model", "name", default="run") if source is None else Path(source).stem
-    trainer.folder = RunFolder.create(trainer.built.get("exp_dir", default=f"runs/{name}"))
+    trainer.folder = RunFolder.create(trainer.built.get("exp_dir", default=f"runs/{_name(trainer)}"))
     with trainer.folder.held():
         return _run(trainer, save_config=True)
 
@@ -78,14 +77,7 @@ def reopen(folder: RunFolder, overrides: Iterable[str] = ()) -> Config:
 
 
 def _run(trainer: Trainer, save_config: bool = False, notes: Iterable[str] = ()) -> Trainer:
-    if save_config:
-        numbers = {
-            format_path(path): value for path, value in trainer.built.build.numbers() if abs(value) < float("inf")
-        }
-        numbers = {key: value for key, value in numbers.items() if not any(key.startswith(f"{k}.") for k in numbers)}
-        entries = dict(working_directory=os.getcwd(), numbers=numbers, processes=trainer.cluster.ranks)
-        if reason := trainer.folder.save_config(trainer.config, **entries):
-            notes = [*notes, f"The run has no config.py, and keeps the source files instead, because of {reason}"]
+    notes = [*notes, *(_save_config(trainer) if save_config else ())]
     started = time.monotonic()
     with on_signals(_interrupter(trainer)):
         try:
@@ -105,12 +97,28 @@ def _run(trainer: Trainer, save_config: bool = False, notes: Iterable[str] = ())
     return trainer
 
 
+def _name(trainer: Trainer) -> str:
+    source = located(trainer.config)[0].source_file
+    if source is None:
+        return str(trainer.built.get("model", "name", default="run"))
+    return Path(source).parent.name if Path(source).stem == "config" else Path(source).stem
+
+
+def _save_config(trainer: Trainer) -> list[str]:
+    """Keep what reopens the run, and give any note for the user."""
+    finite = {path: value for path, value in trainer.built.build.numbers() if math.isfinite(value)}
+    outermost = [path for path in finite if not any(path[:length] in finite for length in range(len(path)))]
+    numbers = {format_path(path): finite[path] for path in outermost}
+    entries = dict(working_directory=os.getcwd(), numbers=numbers, processes=trainer.cluster.ranks, result={})
+    reason = trainer.folder.save_config(trainer.config, **entries)
+    return [f"The run has no config.py, and keeps the source files instead. {reason}"] if reason else []
+
+
 def _introduction(trainer: Trainer) -> str:
     name = trainer.built.get("model", "name", default=type(trainer.network).__name__)
     size = sum(parameter.size for parameter in trainer.optimizer.parameters)
-    where = mindspore.get_context("device_target") + f" in {trainer.cluster.ranks} processes" * (
-        trainer.cluster.ranks > 1
-    )
+    where, ranks = mindspore.get_context("device_target"), trainer.cluster.ranks
+    where += f" in {ranks} processes" if ranks > 1 else ""
     verb = f"Resuming {name} at step {trainer.step}" if trainer.step else f"Training {name}"
     folder = f", in {trainer.folder}" if trainer.cluster.rank == 0 else ""
     return f"{verb}: {size:,} trainable parameters, {trainer.total_steps:,} steps, on {where}{folder}."

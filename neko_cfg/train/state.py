@@ -111,7 +111,7 @@ def inexact_parts(trainer: Trainer) -> list[str]:
             assign(key, 1)
         results.append([value.asnumpy().copy() for value in trainer.forward_eagerly(batch, training=True).values()])
     is_repeatable = all(np.array_equal(one, other, equal_nan=True) for one, other in zip(*results, strict=True))
-    return found + ["a random operator in the network"] * (not is_repeatable)
+    return found if is_repeatable else [*found, "a random operator in the network"]
 
 
 @contextmanager

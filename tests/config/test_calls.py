@@ -214,3 +214,9 @@ def test_a_plain_helper_gets_real_objects_from_a_config_function(work):
     above = "@neko_cfg\ndef inner():\n    return Crate()\ndef outer():\n    return Box(inner())"
     built = instantiate(work.load("later=outer(), now=outer().items[0]", above))
     assert type(built["later"].items[0]) is type(built["now"]) is work.toys.Crate
+
+
+def test_very_many_keywords_keep_their_lines(work):
+    keywords = ",\n".join(f"k{number}={number}" for number in range(600))
+    work.refusal(lambda: instantiate(work.load(f"{keywords},\nlast='???'")), "main.py:607")
+    work.refusal(lambda: work.load(f"{keywords}, k0=1"), "repeated")

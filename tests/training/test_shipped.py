@@ -143,7 +143,7 @@ def test_examples(work):
     losses = [float(line.split()[1]) for line in work.script(examples / "minimal_loop.py").splitlines()]
     assert losses[-1] < losses[0] / 5
     work.neko("train", examples / "own_parts/config.yaml")
-    assert float(work.neko("eval", "runs/config").split()[1]) > 0.9
+    assert float(work.neko("eval", "runs/own_parts").split()[1]) > 0.9
 
 
 def test_a_terminal_gets_a_progress_bar(runs):

@@ -14,8 +14,9 @@ from ..errors import ConfigError
 from ..tree import Origin
 from .functions import ConfigFunction
 from .handler import Handler
-from .rewrite import Rewriter, Sites
+from .rewrite import Rewriter
 from .scopes import first_line, spellings_in
+from .sites import Sites
 from .source import compiled, parse
 
 

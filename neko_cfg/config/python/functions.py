@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ..builder import IS_BUILDING, instantiate
 from ..errors import collector_paused
 from ..tree import Origin
-from ..view import IS_BUILDING, instantiate
 from .failures import user_code
 from .session import SESSION, Session
 

@@ -15,8 +15,8 @@ from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, contain
 from .functions import ConfigFunction, disable_neko_cfg
 from .mutation import Mutation
 from .plumbing import inherited_origins, plumb, runs_while_loading
-from .rewrite import Sites
-from .session import SESSION, Waiting, cell_contents, refuse_unresolved
+from .session import SESSION, Session, Waiting, cell_contents, refuse_unresolved
+from .sites import Sites
 
 _OWNABLE = frozenset({dict, list, tuple, *ITERATORS, *VIEWS})
 _PLAIN = (dict, list, tuple)
@@ -40,34 +40,20 @@ class Handler:
         site, session = self._sites[index], SESSION.get()
         if runs_while_loading(target):
             return plumb(session, site, target, arguments, keywords)
-        node, origins = Node(), site.keyed
         if target is functools.partial and arguments:
-            target, *arguments = arguments  # type: ignore[assignment]
-            keywords[PARTIAL] = True
+            target, arguments, keywords[PARTIAL] = arguments[0], arguments[1:], True
             site = site._replace(positional={index - 1: origin for index, origin in site.positional.items()})
-        if type(target) is Waiting and target.node[TARGET] is getattr and SELF in target.node:
-            node[TARGET], node[SELF] = "." + target.node[ARGS][0], target.node[SELF]
-            session.readers.setdefault(id(node[SELF]), []).append(node)
-        elif type(target) is BuiltinMethodType and has_reference(target.__self__):
-            node[TARGET], node[SELF] = "." + target.__name__, target.__self__
-        else:
-            node[TARGET] = target.node if type(target) is Waiting else target
-            if id(target) in session.closures:
-                session.closure_calls.append((node, cell_contents(target)))
+        node, origins = _new_call(session, target), site.keyed
         if arguments:
             places = {index: site.positional.get(index, site.origin) for index in range(len(arguments))}
-            items = [
-                item if type(item) in SCALARS else session.tree(item, places[i]) for i, item in enumerate(arguments)
-            ]
-            node[ARGS] = container(ListNode, items, places)
+            node[ARGS] = container(ListNode, map(session.tree, arguments, places.values()), places)
             if type(arguments[0]) is Waiting and getattr(target, "__module__", None) in ("builtins", "copy"):
                 session.readers.setdefault(id(arguments[0].node), []).append(node)
         for key, item in keywords.items():
             node[key] = item if type(item) in SCALARS else session.tree(item, origins.get(key, site.origin))
-        # The site's own table serves as it is, unless keys came from elsewhere.
-        node.origins = (
-            origins if node.keys() == origins.keys() else {key: origins.get(key, site.origin) for key in node}
-        )
+        if node.keys() != origins.keys():  # else the site's own table serves as it is
+            origins = {key: origins.get(key, site.origin) for key in node}
+        node.origins = origins
         return Waiting(node)
 
     def run(self, index: int, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -114,9 +100,9 @@ class Handler:
             return value
         if type(value) is set:
             return set(session.use(list(value)))
-        return (
-            session.own(value, dict(site.keyed or site.positional), site.origin) if type(value) in _OWNABLE else value
-        )
+        if type(value) in _OWNABLE:
+            session.own(value, dict(site.keyed or site.positional), site.origin)
+        return value
 
     def mutate(self, index: int, value: Any) -> Any:
         return Mutation(value, self._sites[index].origin)
@@ -148,3 +134,18 @@ class Handler:
 
     def expands(self, function: FunctionType) -> ConfigFunction:
         return ConfigFunction(function)
+
+
+def _new_call(session: Session, target: Any) -> Node:
+    """A call of `target`, with no arguments yet. A method of what is itself waiting goes by name."""
+    node = Node()
+    if type(target) is Waiting and target.node[TARGET] is getattr and SELF in target.node:
+        node[TARGET], node[SELF] = "." + target.node[ARGS][0], target.node[SELF]
+        session.readers.setdefault(id(node[SELF]), []).append(node)
+    elif type(target) is BuiltinMethodType and has_reference(target.__self__):
+        node[TARGET], node[SELF] = "." + target.__name__, target.__self__
+    else:
+        node[TARGET] = target.node if type(target) is Waiting else target
+        if id(target) in session.closures:
+            session.closure_calls.append((node, cell_contents(target)))
+    return node

@@ -16,8 +16,9 @@ from ..files import Files
 from ..imports import importable, search_roots
 from .failures import user_code
 from .handler import Handler
-from .rewrite import Rewriter, Sites
+from .rewrite import Rewriter
 from .scopes import spellings_in
+from .sites import Sites
 from .source import compiled, parse
 
 MODULE_PREFIX = "neko_cfg_module_"

@@ -8,8 +8,8 @@ from typing import Any
 from ..capture import VIEWS
 from ..tree import Origin, entries
 from .functions import ConfigFunction
-from .rewrite import Site
 from .session import Session
+from .sites import Site
 
 _PLUMBING = (dict, list, tuple, zip, enumerate)
 # For each method of a list or dict, the positional argument that it only stores or hands back.

@@ -3,78 +3,27 @@
 from __future__ import annotations
 
 import ast
-import functools
 from collections.abc import Iterable
-from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..tree import ARGS, TARGET, Origin
+from .plain_code import PlainCode
 from .scopes import bound_names, is_spelt, loaded_names
+from .sites import LOAD, Sites, handled, handler_method
 
-_LOAD = ast.Load()
-_NOTHING: dict[Any, Origin] = {}
+_MANY_KEYWORDS = 500
 _READS_ITS_FRAME = frozenset({"super", "locals", "globals", "vars", "eval", "exec"})
-
-
-class Site(NamedTuple):
-    """Where an expression is written, and where each of its keyed and positional parts is."""
-
-    origin: Origin
-    keyed: dict[Any, Origin]
-    positional: dict[Any, Origin]
-
-
-class Sites(list[Site]):
-    """The sites of one file. Rewritten code names them by index."""
-
-    def __init__(self, file: str) -> None:
-        self.file = file
-        self._origins: dict[int, Origin] = {}
-
-    def origin(self, node: Any) -> Origin:
-        line = node.lineno
-        return self._origins.get(line) or self._origins.setdefault(line, Origin(self.file, line))
-
-    def mark(self, node: Any) -> ast.Constant:
-        kind, origin, line = type(node), self.origin, node.lineno
-        here = origin(node)
-        keyed: dict[Any, Origin] = {}
-        items: Iterable[ast.expr] = ()
-        if kind is ast.Call:
-            keyed[TARGET] = here
-            if items := node.args:
-                keyed[ARGS] = here
-            for keyword in node.keywords:
-                keyed[keyword.arg] = here if keyword.lineno == line else origin(keyword)
-        elif kind is ast.Dict:
-            keyed = {key.value: origin(key) for key in node.keys if type(key) is ast.Constant}
-        elif kind is ast.List or kind is ast.Tuple:
-            items = node.elts
-        positional = dict(enumerate(map(origin, takewhile(_is_single, items)))) if items else _NOTHING
-        self.append(Site(here, keyed, positional))
-        return ast.Constant(len(self) - 1, lineno=line, col_offset=0)
-
-
-def _is_single(item: ast.expr) -> bool:
-    return type(item) is not ast.Starred
-
-
-def handler_method(name: str, at: Any) -> ast.expr:
-    return _handler_name(name, at.lineno)
-
-
-@functools.lru_cache(maxsize=64)
-def _handler_name(name: str, line: int) -> ast.expr:
-    # A name for each method, not an attribute of one name: that is half the nodes to compile.
-    return ast.Name(f"__neko_{name}__", _LOAD, lineno=line, col_offset=0)
-
-
-def handled(method: str, at: Any, *arguments: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Call(handler_method(method, at), list(arguments), []), at)
 
 
 def _text(value: str, at: ast.AST) -> ast.expr:
     return ast.copy_location(ast.Constant(value), at)
+
+
+def _gather_keywords(call: ast.Call) -> None:
+    """Pass them as one dict: the compiler's search for a repeated keyword takes quadratic time."""
+    names = [keyword.arg for keyword in call.keywords]
+    if None not in names and len(set(names)) == len(names):
+        table = ast.Dict([_text(str(name), call) for name in names], [keyword.value for keyword in call.keywords])
+        call.keywords = [ast.copy_location(ast.keyword(None, ast.copy_location(table, call)), call)]
 
 
 class Rewriter:
@@ -118,7 +67,7 @@ class Rewriter:
             case ast.AnnAssign(value=ast.expr() as value):
                 node.value, node.target = self.assigned(value, [node.target]), self.target(node.target)
             case ast.AugAssign(target=ast.Name(id=name)) if name not in self.globals:
-                current = ast.copy_location(ast.Name(name, _LOAD), node)
+                current = ast.copy_location(ast.Name(name, LOAD), node)
                 result = self.operation(node, f"i{type(node.op).__name__}", current, node.value)
                 return ast.copy_location(ast.Assign([node.target], result), node)
             case ast.AugAssign():
@@ -142,7 +91,7 @@ class Rewriter:
                 self.expand(node)
                 return node
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                return _PlainCode(self.variables).visit(node)
+                return PlainCode(self.variables).visit(node)
         for clause in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
             if getattr(clause, "guard", None):
                 clause.guard = self.needed(clause.guard)
@@ -152,7 +101,7 @@ class Rewriter:
 
     def with_statement(self, node: ast.With) -> Any:
         if any(is_spelt(item.context_expr, self.spellings["disable_neko_cfg"]) for item in node.items):
-            return _PlainCode(self.variables).visit(node)
+            return PlainCode(self.variables).visit(node)
         outer = self.open_resources
         for item in node.items:
             item.context_expr = handled("enter", node, self.needed(item.context_expr))
@@ -232,7 +181,7 @@ class Rewriter:
                 node.value, node.slice = self.needed(node.value), self.used(node.slice)
                 return handled("made", node, self.sites.mark(node), node) if type(node.slice) is ast.Slice else node
             case ast.Lambda():
-                return _PlainCode(self.variables).visit(node)
+                return PlainCode(self.variables).visit(node)
             case ast.Set():
                 node.elts = [self.stored(item) if type(item) is ast.Starred else self.used(item) for item in node.elts]
                 return handled("made", node, self.sites.mark(node), node)
@@ -266,7 +215,7 @@ class Rewriter:
     def call(self, node: ast.Call, now: bool) -> ast.expr:
         function = node.func
         if type(function) is ast.Name and function.id in _READS_ITS_FRAME:
-            return _PlainCode(self.variables).visit(node)
+            return PlainCode(self.variables).visit(node)
         # A file opened by `with` will be closed by the time anything is built.
         late = not now and bool(self.open_resources) and not self.open_resources.isdisjoint(loaded_names(node))
         site = self.sites.mark(node)
@@ -275,6 +224,8 @@ class Rewriter:
         for keyword in node.keywords:
             if type(keyword.value) is not ast.Constant:
                 keyword.value = self.expression(keyword.value, False) if keyword.arg else self.needed(keyword.value)
+        if len(node.keywords) > _MANY_KEYWORDS:
+            _gather_keywords(node)
         node.func = handler_method("run" if now or late else "call", node)
         return node
 
@@ -304,33 +255,3 @@ class Rewriter:
         else:
             node.elt = self.used(node.elt) if type(node) is ast.SetComp else self.stored(node.elt)
         return handled("made", node, self.sites.mark(node), node)
-
-
-class _PlainCode(ast.NodeTransformer):
-    """Leaves code as it is, except that reading a config function's variable builds what it holds."""
-
-    def __init__(self, variables: set[str]) -> None:
-        self.variables = variables
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return handled("read", node, node) if type(node.ctx) is ast.Load and node.id in self.variables else node
-
-    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        self.generic_visit(node)
-        if type(node.target) is not ast.Name or node.target.id not in self.variables:
-            return node
-        current = self.visit_Name(ast.copy_location(ast.Name(node.target.id, _LOAD), node))
-        return [ast.copy_location(ast.Assign([node.target], current), node), node]
-
-    def visit_Lambda(self, node: Any) -> Any:
-        node.args = self.visit(node.args)
-        outer = self.variables - bound_names(node)[0]
-        is_closure = not outer.isdisjoint(loaded_names(node))
-        if type(node) is ast.Lambda:
-            node.body = _PlainCode(outer).visit(node.body)
-            return handled("closure", node, node) if is_closure else node
-        node.body = _PlainCode(outer).visit(ast.Module(node.body, [])).body
-        node.decorator_list = [*map(self.visit, node.decorator_list), *[handler_method("closure", node)] * is_closure]
-        return node
-
-    visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda

@@ -11,9 +11,9 @@ from typing import Any
 from ..capture import NODE_TYPE
 from ..errors import ConfigError, nearest, suggest
 from ..python.modules import Modules
-from ..python.rewrite import Sites, handled
 from ..python.scopes import loaded_names
 from ..python.session import SESSION, Session
+from ..python.sites import Sites, handled
 from ..python.source import parse
 from ..tree import BASE, CONTAINERS, DELETE, PLAIN_TYPE, REPLACE, Node, Origin, Place, container, same
 from .placeholders import filled

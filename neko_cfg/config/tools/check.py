@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from ..build import call_problems, import_custom_modules, refuse_stray_markers
+from ..construction import call_problems, import_custom_modules, refuse_stray_markers
 from ..document import Document
 from ..errors import ConfigError, bounded, collector_paused
 from ..overrides import deeper_homes

@@ -117,7 +117,8 @@ def to_tree(config: Any) -> str:
         if not path or (path[-1] in (TARGET, PARTIAL) and type(value) is not Node and path[:-1]) or path[:-1] == inline:
             continue
         if is_container and is_call(value):
-            text, origin = short_name(value[TARGET]) + " (partial)" * bool(value.get(PARTIAL)), value.origins[TARGET]
+            text = short_name(value[TARGET]) + (" (partial)" if value.get(PARTIAL) else "")
+            origin = value.origins[TARGET]
         elif is_container and (
             not value or (type(value) is not Node and len(brief(value)) < 60 and "..." not in brief(value))
         ):

@@ -46,7 +46,7 @@ class PythonModule:
             else:
                 modules.append(f"import {module}{alias}")
         imports = modules + [f"from {module} import {', '.join(names)}" for module, names in members.items()]
-        paths = ["import sys", *(f"sys.path.append({root!r})" for root in sorted(self.roots))] * bool(self.roots)
+        paths = ["import sys", *(f"sys.path.append({root!r})" for root in sorted(self.roots))] if self.roots else []
         blocks = ["\n".join(paths), "\n".join(imports), *self.definitions]
         return "".join(f"{block}\n\n" for block in blocks if block)
 
@@ -90,7 +90,7 @@ class PythonModule:
         """Plain Python that gives the value."""
         kind, write = type(value), self.expression
         if kind is float and not math.isfinite(value):
-            return "-" * (value < 0) + self.imported("math", "inf" if math.isinf(value) else "nan")
+            return ("-" if value < 0 else "") + self.imported("math", "inf" if math.isinf(value) else "nan")
         if value is None or kind in (str, int, float, bool, bytes, range, type(...)):
             return repr(value)
         if id(value) in self._variables:

@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from typing import Any, NamedTuple
 
-from ..build import CUSTOM_IMPORTS
+from ..construction import CUSTOM_IMPORTS
 from ..errors import ConfigError, bounded, collector_paused
 from ..imports import project_root
 from ..python.plumbing import runs_while_loading
@@ -99,7 +99,8 @@ class _Writer:
         for lookup in REGISTRATIONS if place.key in (TARGET, "type") else ():
             for register, *arguments in lookup(text):
                 line = f"{module.expression(register)}({', '.join(map(module.expression, arguments))}, force=True)"
-                module.definitions += [line] * (line not in module.definitions)
+                if line not in module.definitions:
+                    module.definitions.append(line)
         for name in _RESOLVER_NAME.findall(with_braces(text)) if "$" in text and "omegaconf" in sys.modules else ():
             with contextlib.suppress(KeyError, AttributeError):
                 wrapper = sys.modules["omegaconf"].basecontainer.BaseContainer._resolvers[name]

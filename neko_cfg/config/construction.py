@@ -1,4 +1,4 @@
-"""From a tree to objects."""
+"""From a tree to objects: the walker that makes the calls."""
 
 from __future__ import annotations
 
