@@ -1,5 +1,7 @@
 """`neko` and `neko-train`. Commands import what they need when they run, so that `--help` is quick."""
 
+import sys
+
 import typer
 
 from ..mindspore_setup import prepare
@@ -15,6 +17,7 @@ def _application(**options: object) -> typer.Typer:
 
 def _run(application: typer.Typer, name: str) -> None:
     prepare()  # before any config imports MindSpore
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with reported():
         application(prog_name=name)
 

@@ -107,6 +107,7 @@ def test_several_labels(work, name, text, options):
         ("image,label\na.png,dog\na.png,cat", "a.csv:3.*another label"),
         ("image,breed,owner\na.png,dog,me", "label_column"),
         ("image,label\na.png,dog,big\na.png,dog", "a.csv:2 has more cells"),
+        ("image,label\na.png,dog\nsub/图 b.png,Dog", "a.csv:3: 'Dog' looks like the earlier 'dog'"),
         ("", "no table"),
     ],
 )
@@ -133,6 +134,9 @@ def test_table_classes_and_mistakes(work):
     assert D.TableSource(work.write("a.csv", "kind,x\nb,1\na,2"), target="kind").classes == ["a", "b"]
     with pytest.raises(D.DataError, match="a.csv:3: 'n/a' in column 'x'"):
         D.TableSource(work.write("a.csv", "x,y\n1,2\nn/a,3"))
+    for ambiguous in ("x,y\n1,2 kg\n2,3 kg", "x;y\n1,5;1.006"):
+        with pytest.raises(D.DataError, match="not a plain number"):
+            D.TableSource(work.write("a.csv", ambiguous))
 
 
 def test_a_class_name_has_one_index_everywhere():

@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -111,13 +112,25 @@ def read_labels(
         raise DataError(f"{path} has the columns {', '.join(header)}. Say which holds the label with label_column.")
     column = _column(header, named or others[0], path)
     is_multiple = is_flags or separator or any(isinstance(cells[column], list) for _, cells in rows)
+    spellings: dict[str, str] = {}
     for where, cells in rows:
         label = [header[index] for index in others if str(cells[index]) == "1"] if is_flags else cells[column]
         if not is_multiple and label in (None, ""):
             raise DataError(f"{where}: {cells[image]!r} has no label. Give it one, or remove the row.")
         parts = label if isinstance(label, list) else str(label or "").split(separator) if separator else [label]
-        classes = [re.sub(r"^(-?\d+)\.0+$", r"\1", str(part).strip()) for part in parts if part not in (None, "")]
+        classes = [_class_name(part, where, spellings) for part in parts if part not in (None, "")]
         yield where, str(cells[image]), classes if is_multiple else classes[0]
+
+
+def _class_name(label: Any, where: str, spellings: dict[str, str]) -> str:
+    """A spreadsheet writes class 3 as 3.0. Two spellings of one word are more likely a slip than two classes."""
+    name = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(label).strip()))
+    word = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    if len(word) > 1 and spellings.setdefault(word, name) != name:
+        raise DataError(
+            f"{where}: {name!r} looks like the earlier {spellings[word]!r}. Spell them alike, or rename one."
+        )
+    return name
 
 
 class TableSource(ArraySource):
@@ -130,7 +143,9 @@ class TableSource(ArraySource):
         self, path: Any, target: str | int = -1, features: Sequence[str | int] | None = None, classify: bool = False
     ) -> None:
         rows, delimiter = _table(path)
-        has_header = not any(_number(cell, delimiter) is not None for cell in rows[0][1])
+        # A spreadsheet writes semicolons where the comma is the decimal mark.
+        mark = "," if delimiter == ";" and any(_DECIMAL_COMMA.fullmatch(c) for _, cells in rows for c in cells) else "."
+        has_header = not any(_number(cell, mark) is not None for cell in rows[0][1])
         header = rows.pop(0)[1] if has_header else [str(index) for index in range(len(rows[0][1]))]
         if not rows:
             raise DataError(f"{path} has a header and no rows.")
@@ -141,9 +156,7 @@ class TableSource(ArraySource):
         ]
 
         def numbers(indices: list[int]) -> Any:
-            values = np.array(
-                [[_number(cells[index], delimiter) for index in indices] for _, cells in rows], np.float32
-            )
+            values = np.array([[_number(cells[index], mark) for index in indices] for _, cells in rows], np.float32)
             for row, position in np.argwhere(~np.isfinite(values))[:1]:
                 (where, cells), index = rows[row], indices[position]
                 problem = f"{where}: {cells[index]!r} in column {header[index]!r} is not a plain number."
@@ -151,7 +164,8 @@ class TableSource(ArraySource):
             return values
 
         answers = [cells[answer] for _, cells in rows]
-        if classify or all(_number(cell, delimiter) is None for cell in answers):
+        # "3 kg" is a number that went wrong, not a class.
+        if classify or not any(re.match(r"\W*\d", cell) for cell in answers):
             if "" in answers:
                 raise DataError(
                     f"{rows[answers.index('')][0]} has no {header[answer]!r}. Fill it in, or remove the row."
@@ -164,9 +178,8 @@ class TableSource(ArraySource):
             super().__init__(input=numbers(columns), label=numbers([answer]))
 
 
-def _number(cell: str, delimiter: str) -> float | None:
-    # A spreadsheet writes semicolons where the comma is the decimal mark.
-    try:
-        return float(cell.replace(",", ".") if delimiter == ";" and _DECIMAL_COMMA.fullmatch(cell) else cell)
+def _number(cell: str, decimal_mark: str) -> float | None:
+    try:  # beside decimal commas a point marks thousands, and the swap makes that fail
+        return float(cell.translate(str.maketrans(",.", ".,")) if decimal_mark == "," else cell)
     except ValueError:
         return None
