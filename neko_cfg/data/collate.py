@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from .errors import DataError
-from .types import ImageArray, TensorImage, TensorMask, is_mask
+from .types import ImageArray, TensorImage, TensorMask, as_image, is_mask
 
 _NARROW = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
 
@@ -54,11 +54,12 @@ def count(batch: Any) -> int:
 
 
 def as_dict(sample: Any) -> dict[str, Any]:
-    """A tuple is (image, label, ...), and any other value an image alone."""
+    """A tuple is (image, label) or (image, image_2, ..., label), and any other value an image alone."""
     if isinstance(sample, dict):
         return sample
-    parts = sample if isinstance(sample, (tuple, list)) else (sample,)
-    return dict(zip(["image", "label", *map(str, range(2, len(parts)))], parts, strict=False))
+    first, *rest = sample if isinstance(sample, (tuple, list)) else (sample,)
+    names = [*(f"image_{number}" for number in range(2, len(rest) + 1)), "label"]
+    return {"image": first, **dict(zip(names, rest, strict=False))}
 
 
 def for_network(batch: Any) -> dict[str, Any]:
@@ -67,6 +68,8 @@ def for_network(batch: Any) -> dict[str, Any]:
     for key, part in as_dict(batch).items():
         if not isinstance(part, np.ndarray) or part.dtype.kind not in "biuf":
             continue
+        if key == "image" and part.dtype == np.uint8 and part.ndim in (3, 4):
+            part = as_image(part, is_batch=True)
         if isinstance(part, ImageArray):
             part = np.moveaxis(part, -1, -3).view(TensorImage)
         if isinstance(part, TensorImage) and part.dtype == np.uint8:

@@ -46,6 +46,7 @@ class Context:
     is_batch: bool = False  # whether arrays have a first axis of samples
     size: tuple[int, int] | None = None  # the (height, width) that the bucket chose
     is_whole_batch: bool = False  # whether these samples are exactly one batch, as the network will see it
+    is_resized_at_once: bool = False  # to that size, so that a large file need not be decoded in full
     uses: dict[str, int] = field(default_factory=dict)  # how often each kind of step has drawn
     salt: int = 0
     on_step: Callable[[str, Any], None] | None = None

@@ -11,8 +11,9 @@ import numpy as np
 
 from .bucket import BaseBucket, Group
 from .collate import as_dict, select, stack
-from .context import Context, entered
+from .context import Context, entered, seeded_globals
 from .errors import DataError, fail
+from .handler import LoadImageHandler
 from .items import common_classes
 from .pipeline import Compose, Mapped
 from .sources.base import IndexSource, Joined, Source
@@ -97,10 +98,23 @@ class BaseDataset:
 
     def sample(self, index: int, context: Context, steps: Compose | None = None) -> Any:
         try:
+            context.is_resized_at_once = self._is_resized_at_once
             with entered(context):
-                return (self.handler if steps is None else steps)(self.source[index])
+                return (self.handler if steps is None else steps)(self._read(index, context))
         except Exception as error:
             fail(error, item=self.source.name(index))
+
+    def _read(self, index: int, context: Context) -> Any:
+        if not self.source.is_foreign:
+            return self.source[index]
+        context.advance("source")
+        with seeded_globals(context.seed()):
+            return self.source[index]
+
+    @functools.cached_property
+    def _is_resized_at_once(self) -> bool:
+        steps = self.handler.unrolled()
+        return len(steps) > 1 and type(steps[0]) is LoadImageHandler and steps[1] is BaseBucket.handler
 
     def decode(self, batch: Any, index: int) -> Any:
         """One sample of a batch, back in a form that can be shown."""

@@ -15,7 +15,7 @@ from .errors import DataError
 from .keymap import KeyMapSpec, Route, parse_key_map, pick
 from .pipeline import Compose, as_step, with_same_draws
 from .transform import ItemTransform, Transform
-from .types import ImageArray, PILImage, TensorImage, read_image
+from .types import MASK_KEYS, ImageArray, PILImage, PILMask, as_image, read_image
 
 __all__ = [
     "DataHandler",
@@ -117,7 +117,7 @@ class SyncHandler(HandlerGroup):
 
 
 class LoadImageHandler(DataHandler):
-    """Reads a path or bytes as an upright image in `mode`. An array is taken as it is, with channels last."""
+    """Reads a path or bytes as an upright image in `mode`. From `label` or `mask` it reads a mask."""
 
     batched = True
 
@@ -127,8 +127,11 @@ class LoadImageHandler(DataHandler):
 
     def handle(self, image: Any) -> Sample:
         if isinstance(image, np.ndarray):
-            return {"image": _as_image(image)}
-        image = image if isinstance(image, Image.Image) else read_image(image, at_least=active().size)
+            return {"image": as_image(image, active().is_batch)}
+        if self.key_map_in and self.key_map_in[0][0][0] in MASK_KEYS:
+            return {"image": PILMask.create(image)}
+        if not isinstance(image, Image.Image):
+            image = read_image(image, at_least=active().size if active().is_resized_at_once else None)
         return {"image": PILImage.create(image, self.mode)}
 
 
@@ -144,7 +147,7 @@ class ImageHandler(DataHandler):
     def handle(self, image: Any) -> Sample:
         if isinstance(image, (str, bytes)) or hasattr(image, "__fspath__"):
             raise DataError("the image has not been read yet. Put a LoadImageHandler() before this step.")
-        return {"image": self.transform(_as_image(image))}
+        return {"image": self.transform(as_image(image, active().is_batch))}
 
     def unrolled(self) -> list[Transform]:
         steps = self.transform.unrolled()
@@ -160,16 +163,6 @@ class ImageHandler(DataHandler):
     def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
         written = [destination for _, destination in self.key_map_out or () if destination in sample]
         return sample | {key: self.transform.decode(sample[key]) for key in written}
-
-
-def _as_image(image: Any) -> Any:
-    if type(image) is not np.ndarray:
-        return image
-    axes = image.ndim - active().is_batch
-    if axes not in (2, 3):
-        raise DataError(f"an image has 2 or 3 axes, but this array has {axes}.")
-    is_channels_first = axes == 3 and image.shape[-3] in (1, 3) and image.shape[-1] > 4
-    return image.view(TensorImage) if is_channels_first else (image[..., None] if axes == 2 else image).view(ImageArray)
 
 
 class MixUPHandler(DataHandler):

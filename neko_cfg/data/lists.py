@@ -80,6 +80,8 @@ def show_at(items: TfmdLists, index: int, **style: Any) -> Panel:
 
 
 class _Items(Source):
+    gives_labels = False
+
     def __init__(self, lists: TfmdLists) -> None:
         self.items = lists.items
         vocab = getattr(lists.step, "vocab", None)
@@ -154,7 +156,7 @@ def as_loader(data: Any, training: bool, **options: Any) -> Loader:
     if isinstance(data, DataLoaders):
         data = data.train if training else data.valid
     if isinstance(data, Loader):
-        data = data.dataset
+        data, options = data.dataset, options | {"shuffle": data.shuffle if training else None}
     if isinstance(data, Source):
         data = BaseDataset(data)
     if isinstance(data, BaseDataset):

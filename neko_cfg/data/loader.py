@@ -20,6 +20,7 @@ from .context import TRAINING, VALIDATION, Context, entered, sample_keys
 from .dataset import BaseDataset
 from .errors import DataError
 from .show import grid, show_sample
+from .transform import Transform
 
 _CHUNK_BYTES = 256 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
 
@@ -96,7 +97,8 @@ class Loader:
     def _chunks(self, plan: list[Group]) -> Iterator[list[Group]]:
         """Batches to load together. Draws go by sample, so this changes only the speed."""
         source, length = self.dataset.source, 1
-        if source.is_stacked:
+        # The user's code is seeded once for all that it is given, so it must always be given the same.
+        if source.is_stacked and not any(step.is_foreign for step in _all_steps(self.dataset.handler)):
             raw = sum(np.asarray(part).nbytes for part in source[0].values())
             pixels = max((group.size[0] * group.size[1] for group in self.dataset.groups if group.size), default=0)
             length = max(1, _CHUNK_BYTES // (max(raw, pixels, 256) * self.dataset.batch_size))
@@ -118,6 +120,14 @@ class Loader:
                     data = self.dataset.batch_handler(data)
             batches.append(Batch(data, len(share), len(group.indices)))
         return batches
+
+
+def _all_steps(step: Any) -> Iterator[Any]:
+    yield step
+    for held in vars(step).values():
+        for inner in held if isinstance(held, list) else [held]:
+            if isinstance(inner, Transform):
+                yield from _all_steps(inner)
 
 
 def _fetched(load: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> Iterator[Any]:
@@ -158,11 +168,19 @@ class MindSporeLoader(Loader):
         # All ranks read the same order and keep their own batches; it still differs from epoch to epoch.
         config.set_seed(int(sample_keys(self._entropy(number), 1)[0]) % 2**32)
         names = self._batched.get_col_names()
-        if "image" not in names and "label" not in names[:1]:
-            names = ["image", *(["label"] if len(names) == 2 else names[1:])][: len(names)]
+        # Two columns with other names are also an input and its label.
+        aliases = (
+            ["image", "label"]
+            if len(names) == 2 and not {"image", "input"} & set(names) and names[0] != "label"
+            else []
+        )
         rows = self._batched.create_tuple_iterator(num_epochs=1, output_numpy=True)
         rows = itertools.islice(rows, start * self.ranks, None)
         while together := list(itertools.islice(rows, self.ranks)):
             own = together[self.rank % len(together)]
             size = len(own[0]) if self.rank < len(together) else 0
-            yield Batch(dict(zip(names, own, strict=True)), size, sum(len(row[0]) for row in together))
+            yield Batch(
+                dict([*zip(aliases, own, strict=False), *zip(names, own, strict=True)]),
+                size,
+                sum(len(row[0]) for row in together),
+            )

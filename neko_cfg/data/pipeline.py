@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
@@ -13,7 +14,7 @@ from .collate import stack
 from .errors import DataError
 from .show import Panel, show_sample
 from .transform import ItemTransform, Transform, each_sample
-from .types import ImageArray, TensorImage, channels_last, is_image
+from .types import ImageArray, TensorImage, TensorMask, channels_last, is_image, is_mask
 
 
 def as_step(step: Any) -> Transform:
@@ -152,6 +153,8 @@ class Mapped(Sequence[Any]):
 class _MindSporeOperation(Transform):
     """An operation of `mindspore.dataset`, applied to images and seeded like any other step."""
 
+    is_random = True
+
     def __init__(self, operation: Any) -> None:
         self.operation = operation
         parts = [type(part).__name__ for part in getattr(operation, "transforms", None) or [operation]]
@@ -171,10 +174,13 @@ class _MindSporeOperation(Transform):
             return super()._apply_whole(name, value)
         if name == "decodes" or not is_image(value):
             return value
+        if is_mask(value) and not re.search("Flip|Pad|^(Random|Center)?Crop$", self.name):
+            if re.search("Resize|Rotat|Affine|Perspective|Compose|Augment", self.name):
+                raise DataError("this operation would blend a mask's classes. Use the step of neko_cfg.data instead.")
+            return value
         from mindspore.dataset import config
 
         context = contexts.active()
-        context.advance(self.name)
         with contexts.seeded_globals(0):
             seed = config.get_seed()
             config.set_seed(context.seed())
@@ -184,6 +190,8 @@ class _MindSporeOperation(Transform):
                 config.set_seed(seed)
         if not isinstance(result, np.ndarray):
             return result
+        if is_mask(value):
+            return result.reshape(result.shape[:2]).view(TensorMask)
         if self._moves_channels or isinstance(value, TensorImage):
             return result.view(TensorImage)
         return result.reshape(*result.shape[:2], -1).view(ImageArray)

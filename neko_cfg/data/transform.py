@@ -107,12 +107,8 @@ class Transform(metaclass=_KeepsOverloads):
         if self.needs_single(context):
             return stack(each_sample(self, value, context))
         try:
-            if self.is_foreign:
-                context.advance("foreign")
-                with contexts.seeded_globals(context.seed()):
-                    return self._apply("encodes", value)
-            if self.is_random:
-                context.advance(type(self).__name__)
+            if self.is_foreign or self.is_random:
+                context.advance("foreign" if self.is_foreign and not self.is_random else type(self).__name__)
             return self._apply("encodes", value)
         except Exception as error:
             fail(error, self.name, brief(value))
@@ -160,12 +156,18 @@ class Transform(metaclass=_KeepsOverloads):
     def _apply_whole(self, name: str, value: Any) -> Any:
         if function := self._functions.get(name):
             if isinstance(value, _accepted(function, 0) if inspect.isfunction(function) else object):
-                return like(value, function(value))
+                return self._called(name, function, value)
         elif method := _method(self.__class__, name, value.__class__):
-            return like(value, method(self, value))
+            return self._called(name, functools.partial(method, self), value)
         if isinstance(value, dict):
             return {key: self._apply(name, part) for key, part in value.items()}
         return value
+
+    def _called(self, name: str, function: Callable[[Any], Any], value: Any) -> Any:
+        if not self.is_foreign or name != "encodes":
+            return like(value, function(value))
+        with contexts.seeded_globals(contexts.active().seed()):  # alike for an image and for its mask
+            return like(value, function(value))
 
 
 class ItemTransform(Transform):

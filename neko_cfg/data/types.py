@@ -79,6 +79,8 @@ class PILImage(_Picture):
 
     @staticmethod
     def _converted(image: Image.Image, mode: str | None) -> Image.Image:
+        if image.mode != mode and (image.mode == "F" or (image.mode == "I" and image.format == "TIFF")):
+            raise DataError("a 32-bit image does not say which value is white. Save it with 8 or 16 bits.")
         if image.mode.startswith("I") and mode != image.mode:  # Pillow would clip 16 bits, not scale them
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
         if image.has_transparency_data and not (mode or "").endswith("A"):  # what shows through is white
@@ -117,6 +119,33 @@ def is_image(value: Any) -> bool:
         axes = value.ndim - bool(context and context.is_batch)
         return axes == 3 or (axes == 2 and value.dtype == np.uint8)
     return isinstance(value, (_Pixels, Image.Image))
+
+
+def as_image(array: Any, is_batch: bool) -> Any:
+    """A bare array as an image. Its channels are last, unless that axis is long and the first is the shortest."""
+    if type(array) is not np.ndarray:
+        return array
+    shape = array.shape[is_batch:]
+    if len(shape) not in (2, 3):
+        raise DataError(f"an image has 2 or 3 axes, but this array has {len(shape)}.")
+    if len(shape) == 3 and shape[2] > 4 and shape[0] < min(shape[1:]):
+        return array.view(TensorImage)
+    return (array[..., None] if len(shape) == 2 else array).view(ImageArray)
+
+
+MASK_KEYS = ("label", "mask")
+
+
+def with_masks(sample: dict[str, Any], is_batch: bool = False) -> dict[str, Any]:
+    """A new dict in which a picture of whole numbers under `label` or `mask` is a mask."""
+    typed = dict(sample)
+    for key in sample.keys() & MASK_KEYS:
+        value = sample[key]
+        if isinstance(value, Image.Image):
+            typed[key] = PILMask.create(value)
+        elif type(value) is np.ndarray and value.ndim - is_batch == 2 and value.dtype.kind in "iu":
+            typed[key] = value.view(TensorMask)
+    return typed
 
 
 def is_mask(value: Any) -> bool:

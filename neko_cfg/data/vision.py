@@ -13,7 +13,7 @@ from PIL import Image
 from .context import TRAINING, active
 from .errors import DataError
 from .transform import Transform
-from .types import ImageArray, TensorImage, TensorMask, channels_last, is_image, is_mask, like, to_pillow
+from .types import ImageArray, TensorImage, TensorMask, as_image, channels_last, is_image, is_mask, like, to_pillow
 
 Size = int | Sequence[int]
 
@@ -40,7 +40,10 @@ class ImageTransform(Transform):
     def encodes(self, image: np.ndarray | Image.Image) -> Any:  # type: ignore[type-arg]
         if not is_image(image) or (is_mask(image) and not self.moves_pixels):
             return image
-        is_batch, array = active().is_batch, channels_last(image)
+        is_batch = active().is_batch
+        if type(image) is np.ndarray and image.ndim - is_batch == 3:
+            image = as_image(image, is_batch)
+        array = channels_last(image)
         array = array if is_batch else array[None]
         is_flat = array.ndim == 3
         array = self.pixels(array[..., None] if is_flat else array, is_mask(image))
@@ -240,7 +243,7 @@ class ToTensor(Transform):
 
 
 def _channels_first(image: Any) -> Any:
-    array = channels_last(image)
+    array = channels_last(as_image(image, active().is_batch))
     array = array[..., None] if array.ndim - active().is_batch == 2 else array
     return np.moveaxis(array, -1, -3).view(TensorImage)
 

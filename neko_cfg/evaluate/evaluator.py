@@ -66,4 +66,11 @@ class Inference:
             self._rows = max(self._rows, rows)
             if rows < self._rows:  # repeating samples is quicker than compiling for another shape
                 arrays = {key: array[np.arange(self._rows) % rows] for key, array in arrays.items()}
-            yield [value.asnumpy()[: batch.size].copy() for value in self._forward([arrays])]
+            yield [self._unpadded(value.asnumpy(), batch.size) for value in self._forward([arrays])]
+
+    def _unpadded(self, values: Any, samples: int) -> Any:
+        """A sample may have several rows, as when its tokens are flattened."""
+        if not values.ndim or len(values) % self._rows:
+            problem = f"an output of shape {values.shape} has no rows for each of the {self._rows} samples."
+            raise ConfigError(problem, fix="put the batch on its first axis.")
+        return values[: samples * len(values) // self._rows].copy()

@@ -42,6 +42,10 @@ def _is_yes_or_no(scores: Any, multi_label: bool) -> bool:
     return multi_label or scores.ndim == 1 or scores.shape[1] == 1
 
 
+def _by_class(values: Any) -> Any:
+    return values[:, None] if values.ndim == 1 else np.moveaxis(values, 1, -1).reshape(-1, values.shape[1])
+
+
 class Accuracy(Metric):
     """The share of right classes. One output, or each with `multi_label`, is a logit that says yes above 0."""
 
@@ -67,7 +71,7 @@ class TopKAccuracy(Metric):
 
 
 class F1(Metric):
-    """`macro` averages the classes that occur or are predicted; `micro` pools their counts."""
+    """`macro` averages the classes that occur or are predicted; `micro` pools them. One output scores its yes alone."""
 
     def __init__(self, average: str = "macro", multi_label: bool = False) -> None:
         if average not in ("macro", "micro"):
@@ -76,7 +80,7 @@ class F1(Metric):
 
     def totals(self, prediction: Any, label: Any) -> Any:
         if _is_yes_or_no(prediction, self.multi_label):
-            said, true = prediction.reshape(len(label), -1) > 0, label.reshape(len(label), -1) > 0.5
+            said, true = _by_class(prediction) > 0, _by_class(label.reshape(prediction.shape)) > 0.5
         else:
             classes = np.arange(prediction.shape[1])
             said, true = (
@@ -109,9 +113,8 @@ class _AllAtOnce:
     def __init__(self, metric: Any) -> None:
         self._metric = metric
         self._batches: list[tuple[Any, ...]] = []
-        self.higher_is_better = not any(
-            word in type(metric).__name__ for word in ("Loss", "MAE", "MSE", "Distance", "Perplexity")
-        )
+        is_error = any(word in type(metric).__name__ for word in ("Loss", "MAE", "MSE", "Distance", "Perplexity"))
+        self.higher_is_better = getattr(metric, "higher_is_better", not is_error)
 
     def clear(self) -> None:
         self._batches = []
@@ -142,6 +145,11 @@ class Metrics(dict[str, Any]):
             if name in self:
                 raise ConfigError(f"two metrics are both called {name!r}.", fix="name them: dict(top1=..., top5=...).")
             self[name] = metric if isinstance(metric, Metric) else _AllAtOnce(metric)
+
+    def suit(self, dataset: Any) -> None:
+        for metric in self.values():
+            if getattr(dataset, "is_multi_label", False) and hasattr(metric, "multi_label"):
+                metric.multi_label = True
 
     def score(self, batches: Any) -> dict[str, Any]:
         """Each metric over batches of (prediction, label, ...), as plain numbers or lists."""

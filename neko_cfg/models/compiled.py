@@ -48,7 +48,7 @@ class Compiled:
                         self._go_eager("it draws Python or NumPy random numbers, which compiling would freeze")
                     return result
         with seeded_globals(seed):
-            result = self._function(tuple(map(_Batch, _regrouped(keys, tensors))))
+            result = self._function(tuple(map(_Batch, regrouped(keys, tensors))))
         if reason:  # said only now: had the eager run failed too, its error would be the real one
             self._go_eager(reason)
         return result
@@ -70,12 +70,12 @@ def _on_flat_tensors(function: Callable[..., Any], keys: Any) -> Callable[..., A
     """A dict as input would be compiled anew on each call."""
 
     def run(*tensors: Any) -> Any:
-        return function(_regrouped(keys, tensors))
+        return function(regrouped(keys, tensors))
 
     return run
 
 
-def _regrouped(keys: Any, tensors: Any) -> Any:
+def regrouped(keys: Any, tensors: Any) -> Any:
     batches: tuple[Any, ...] = ()
     position = 0
     for names in keys:

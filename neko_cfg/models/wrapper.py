@@ -22,7 +22,7 @@ def _network(model: Any) -> Any:
     return model
 
 
-def _run(network: Any, batch: Any, arguments: Any) -> Any:
+def run_network(network: Any, batch: Any, arguments: Any) -> Any:
     if arguments is None:
         result = network(batch["input" if "input" in batch and "image" not in batch else "image"])
     else:
@@ -40,7 +40,7 @@ class SingleWrapper(nn.Cell):
         self.outputs = parse_key_map(key_map_out)
 
     def construct(self, batch: Any) -> Any:
-        result = _run(self.model, batch, self.arguments)
+        result = run_network(self.model, batch, self.arguments)
         outputs = {}
         for steps, name in self.outputs:
             outputs[name] = pick(result, steps)
@@ -88,11 +88,11 @@ class DistillationWrapper(SingleWrapper):
         self.average = None if ema_decay is None else MovingAverage(*pairs, ema_decay, "teacher")
 
     def construct(self, batch: Any) -> Any:
-        student, outputs = _run(self.model, batch, self.arguments), {}
+        student, outputs = run_network(self.model, batch, self.arguments), {}
         for steps, name in self.outputs:
             outputs[name] = pick(student, steps)
         if self.teacher_key is None or self.teacher_key in batch:
-            teacher = _run(self.teacher, batch, self.teacher_arguments)
+            teacher = run_network(self.teacher, batch, self.teacher_arguments)
             for steps, name in self.outputs:
                 outputs[name + "_teacher"] = ops.stop_gradient(pick(teacher, steps))
         return outputs

@@ -17,11 +17,14 @@ from ..config.errors import ConfigError, describe, suggest
 from ..config.tree import TARGET
 from ..data.dataset import BaseDataset
 from ..data.items import get_image_files
+from ..data.keymap import pick
 from ..data.lists import DataLoaders, TfmdDL, TfmdLists, as_loader
 from ..data.loader import Loader
 from ..data.sources.base import IndexSource
 from ..evaluate.evaluator import Inference
+from ..models.compiled import regrouped
 from ..models.weights import fill, tensors_of
+from ..models.wrapper import run_network
 from ..runs.checkpoints import Checkpoints, final_weights, read_arrays, read_state
 from ..runs.folder import RunFolder
 from ..runs.storage import RunError
@@ -136,8 +139,10 @@ def export(run: Any, format: str = "mindir", output: Any = None, checkpoint: str
         raise ConfigError(f"there is no format {format!r}.", fix=suggest(format, _EXPORTERS))
     destination = Path(output or RunFolder(run).path / f"model.{format}").absolute()
     with _opened(run, checkpoint) as trained, tempfile.TemporaryDirectory() as scratch:
-        network, forms, arguments = trained.wrapper.model, trained.state["inputs"], trained.wrapper.arguments
-        keys = [steps[0] for steps in arguments[0]] if arguments else ["image" if "image" in forms else "input"]
+        forms, arguments = trained.state["inputs"], trained.wrapper.arguments
+        sources = [*arguments[0], *(steps for steps, _ in arguments[1])] if arguments else []
+        keys = tuple(dict.fromkeys(steps[0] for steps in sources)) or ("image" if "image" in forms else "input",)
+        network = _Exported(trained.wrapper, keys).set_train(False)
         generator = np.random.default_rng(0)
         inputs = [generator.random((batch_size, *forms[key][0])).astype(forms[key][1]) for key in keys]
         file = Path(scratch, f"model.{format}")
@@ -153,6 +158,19 @@ def export(run: Any, format: str = "mindir", output: Any = None, checkpoint: str
         destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(file, destination)
     return destination
+
+
+class _Exported(mindspore.nn.Cell):
+    """The network, with the inputs and the outputs that the wrapper's key maps name, in their order."""
+
+    def __init__(self, wrapper: Any, keys: tuple[str, ...]) -> None:
+        super().__init__(auto_prefix=False)
+        self.model, self.keys, self.arguments, self.outputs = wrapper.model, keys, wrapper.arguments, wrapper.outputs
+
+    def construct(self, *tensors: Any) -> Any:
+        result = run_network(self.model, regrouped((self.keys,), tensors)[0], self.arguments)
+        outputs = tuple([pick(result, steps) for steps, _ in self.outputs])
+        return outputs[0] if len(outputs) == 1 else outputs
 
 
 def _arrays(result: Any) -> list[Any]:

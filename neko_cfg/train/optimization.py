@@ -11,7 +11,7 @@ from mindspore import nn
 from ..config.errors import ConfigError, suggest
 from ..config.signatures import signature_of
 from ..models.ema import Held
-from ..models.weights import assign, matching
+from ..models.weights import assign, matching, tensors_of
 from .settings import Settings
 
 _LAYER_SETTINGS = ("lr_scale", "weight_decay")
@@ -51,11 +51,13 @@ class _Reading(nn.Cell):
         return self.held.value * 1
 
 
-def freeze(network: Any, patterns: list[str] | str | None) -> None:
-    parameters = dict(network.parameters_and_names())
-    for pattern in [patterns] if isinstance(patterns, str) else patterns or ():
-        for name in matching(pattern, parameters):
-            parameters[name].requires_grad = False
+def freeze(network: Any, patterns: list[str] | str | None) -> list[Any]:
+    """Stop training what the patterns match, and give the layers whose batch statistics they match too."""
+    tensors, patterns = tensors_of(network), [patterns] if isinstance(patterns, str) else patterns or []
+    frozen = {id(tensors[name]): tensors[name] for pattern in patterns for name in matching(pattern, tensors)}
+    for tensor in frozen.values():
+        tensor.requires_grad = False
+    return [layer for _, layer in network.cells_and_names() if id(getattr(layer, "moving_variance", None)) in frozen]
 
 
 class Optimization:
@@ -70,6 +72,8 @@ class Optimization:
             raise ConfigError(
                 "an optimizer that is already built cannot follow freeze, layers or wd_scheduler.", fix="use partial."
             )
+        if not {id(parameter) for parameter in self.optimizer.parameters} & set(map(id, trainable)):
+            raise ConfigError("the optimizer holds another network's parameters.", fix="write partial(nn.Adam, ...).")
         rates = getattr(self.optimizer, "lrs", None) or self.optimizer.learning_rate
         distinct = {id(rate): rate for rate in (rates if isinstance(rates, (list, tuple)) else [rates])}
         self._rates = [Knob(rate) for rate in distinct.values() if isinstance(rate, mindspore.Parameter)]
@@ -77,11 +81,14 @@ class Optimization:
             raise ConfigError(
                 "the optimizer's learning rate has a schedule of its own.", fix="set train.lr_scheduler=None."
             )
+        momentum = getattr(self.optimizer, "momentum", None)
+        self._momenta = [Knob(momentum)] if isinstance(momentum, mindspore.Parameter) else []
         self._schedules = [_schedule(settings.lr_scheduler), _schedule(settings.wd_scheduler)]
 
     @property
     def knobs(self) -> list[Knob]:
-        return self._rates + self._decays
+        """What a checkpoint holds, and a config may have changed since."""
+        return self._rates + self._decays + self._momenta
 
     @property
     def learning_rate(self) -> float | None:
@@ -100,9 +107,12 @@ class Optimization:
         if not (settings.layers or settings.wd_scheduler):
             return factory(trainable)
         rate, decay = _argument(factory, "learning_rate", "lr"), _argument(factory, "weight_decay") or 0.0
-        if settings.wd_scheduler and getattr(factory, "func", factory) is nn.SGD:
-            raise ConfigError("nn.SGD cannot change its weight decay.", fix="use nn.Momentum or nn.AdamWeightDecay.")
-        named, chosen = dict(network.parameters_and_names()), dict[int, dict[str, float]]()
+        maker = getattr(factory, "func", factory)
+        is_experimental = ".experimental." in getattr(maker, "__module__", "")
+        if settings.wd_scheduler and (maker is nn.SGD or is_experimental):
+            problem = "nn.SGD and the experimental optimizers cannot change their weight decay."
+            raise ConfigError(problem, fix="use nn.Momentum or nn.AdamWeightDecay.")
+        named, chosen = tensors_of(network), dict[int, dict[str, float]]()
         for pattern, options in (settings.layers or {}).items():
             for key in options.keys() - _LAYER_SETTINGS:
                 raise ConfigError(f"{pattern!r} has the unknown setting {key!r}.", fix=suggest(key, _LAYER_SETTINGS))
@@ -112,7 +122,7 @@ class Optimization:
         for parameter in trainable:
             options = chosen.get(id(parameter), {})
             # As without groups, where MindSpore spares the normalisation layers.
-            usual = 0.0 if "gamma" in parameter.name or "beta" in parameter.name else decay
+            usual = 0.0 if not is_experimental and ("gamma" in parameter.name or "beta" in parameter.name) else decay
             groups.setdefault((options.get("lr_scale", 1), options.get("weight_decay", usual)), []).append(parameter)
         if any(scale != 1 for scale, _ in groups) and not isinstance(rate, (int, float)):
             raise ConfigError(

@@ -23,7 +23,7 @@ from ..models.weights import restoring
 from ..models.wrapper import SingleWrapper, as_wrapper
 from ..registry.slots import typed_slots
 from .cluster import Cluster
-from .loss import LossGroup
+from .loss import CrossEntropyLoss, LossGroup
 from .settings import DEFAULT_SEED, Settings
 from .step import Term
 
@@ -121,6 +121,7 @@ class Parts:
                 raise ConfigError("is not an evaluator.", fix="write Evaluator(dataset=..., metrics=...), or None.")
             loader = as_loader(evaluator.dataset, False, workers=workers, **cluster._asdict())
             _use_classes(loader, classes)
+            evaluator.metrics.suit(loader.dataset)
             return evaluator, loader
 
     def terms(self, loss: Any, loaders: dict[str, Loader]) -> list[Term]:
@@ -137,6 +138,8 @@ class Parts:
                         f"no loss applies to the dataset {dataset!r}.", fix="name it in a loss's `datasets`."
                     )
                 for name, container in losses.items():
+                    if type(container.loss) is CrossEntropyLoss and getattr(loader.dataset, "is_multi_label", False):
+                        raise ConfigError(f"{dataset} has several labels a sample.", fix="use nn.BCEWithLogitsLoss().")
                     # A term's label holds only what tells it from the others.
                     words = {name: len(group) > 1, dataset: len(container.datasets or loaders) > 1}
                     label = "_".join(word for word, is_needed in words.items() if is_needed) or name

@@ -49,8 +49,11 @@ def resume(run: Any, overrides: Iterable[str] = ()) -> Trainer:
         trainer = Trainer(reopen(folder, overrides), is_restoring=bool(checkpoints.steps()))
         trainer.folder, notes = folder, []
         if checkpoints.steps():
+            state.load_checkpoint(trainer, checkpoints.find())
             inexact = state.inexact_parts(trainer)
             state.load_checkpoint(trainer, checkpoints.find())
+            if overrides:  # the user wants more of a run that may have stopped early
+                trainer.stop_reason = None
             trainer.emit("after_load")
             notes = [f"This resume is not exact: the random state of {part} cannot be saved." for part in inexact]
         return _run(trainer, bool(overrides) and trainer.cluster.rank == 0, notes)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import mindspore
 import numpy as np
 
 from ..config.errors import ConfigError
@@ -27,6 +28,9 @@ def _weight_files(trainer: Trainer) -> dict[str, dict[str, Any]]:
     in_model = set(map(id, model.values()))
     files = {"model": model, "wrapper": {k: t for k, t in tensors_of(trainer.wrapper).items() if id(t) not in in_model}}
     training = [*trainer.optimizer.get_parameters(), *trainer.dropout_keys]
+    # Some optimizers keep state in plain lists, where get_parameters does not look.
+    listed = [item for held in vars(trainer.optimizer).values() if isinstance(held, (list, tuple)) for item in held]
+    training += [item for item in listed if isinstance(item, mindspore.Parameter)]
     training += [parameter for term in trainer.terms for parameter in term.loss.get_parameters()]
     if graph.ema is not None:
         averages = {id(source): average for source, average in graph.ema.pairs.value}
@@ -43,6 +47,9 @@ def _layout(trainer: Trainer) -> dict[str, Any]:
     return {
         "batches in each dataset": trainer.feed.lengths,
         "samples in each dataset": [len(dataset) for dataset in datasets if hasattr(dataset, "source")],
+        "batch sizes": [
+            dataset.batch_size * trainer.cluster.ranks for dataset in datasets if hasattr(dataset, "source")
+        ],
         "steps in an epoch": trainer.feed.steps_per_epoch,
         "classes": trainer.classes,
     }
@@ -84,9 +91,6 @@ def load_checkpoint(trainer: Trainer, checkpoint: Path) -> None:
     for name, tensors in _weight_files(trainer).items():
         path = checkpoint / f"{name}.safetensors"
         fill(tensors, read_arrays(path), path)
-    graph = trainer.training_step.graph
-    for kept, statistic in zip(graph.last_good, graph.statistics, strict=True):
-        assign(kept, statistic.asnumpy())
     for knob, base in zip(trainer.optimization.knobs, state["base_rates"], strict=False):
         knob.after_load(base)
     vars(trainer).update({name: state[name] for name in _PROGRESS})
@@ -98,20 +102,23 @@ def load_checkpoint(trainer: Trainer, checkpoint: Path) -> None:
 
 
 def inexact_parts(trainer: Trainer) -> list[str]:
-    """What has random state that no checkpoint can hold. It changes batch statistics, so ask before loading."""
+    """What has random state that no checkpoint can hold. Asking changes the state, so load again after it."""
     loaders = trainer.feed.loaders
     found = [
         f"the mindspore.dataset object {name}"
         for name, loader in loaders.items()
         if isinstance(loader, MindSporeLoader)
     ]
-    batch, results = for_network(next(iter(loaders.values())).one_batch()), []
+    batches = [for_network(loader.one_batch()) for loader in loaders.values()]
+    results = []
     for _ in range(2):
         for key in trainer.dropout_keys:
             assign(key, 1)
-        results.append([value.asnumpy().copy() for value in trainer.forward_eagerly(batch, training=True).values()])
-    is_repeatable = all(np.array_equal(one, other, equal_nan=True) for one, other in zip(*results, strict=True))
-    return found if is_repeatable else [*found, "a random operator in the network"]
+        outputs = [trainer.forward_eagerly(batch, training=True) for batch in batches]
+        tensors = [{key: mindspore.Tensor(array) for key, array in batch.items()} for batch in batches]
+        results.append([float(term.loss(outputs[term.dataset], tensors[term.dataset])) for term in trainer.terms])
+    is_repeatable = np.array_equal(results[0], results[1], equal_nan=True)
+    return found if is_repeatable else [*found, "a random operator in the network or the loss"]
 
 
 @contextmanager

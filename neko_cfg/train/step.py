@@ -12,7 +12,7 @@ from mindspore import nn, ops
 
 from ..models.compiled import Batches, Compiled
 from ..models.ema import MovingAverage
-from ..models.weights import Storage
+from ..models.weights import Storage, assign
 from .cluster import Cluster
 from .optimization import Knob
 from .precision import LossScale
@@ -37,7 +37,8 @@ class Part(NamedTuple):
 
 class Outcome(NamedTuple):
     losses: list[float]  # one for each term
-    gradient_norm: float  # before clipping; if it is not finite, nothing was updated
+    gradient_norm: float  # before clipping
+    is_applied: bool  # false if the gradient or the batch statistics were not finite
     predictions: list[Any]  # for each part's first batch, if asked for
     must_stop: bool  # on any rank
 
@@ -73,6 +74,8 @@ class TrainingStep:
         graph, predictions = self.graph, []
         if self._storage:
             self._storage.reclaim()
+        else:
+            self._statistics = np.concatenate([[], *(statistic.asnumpy().ravel() for statistic in graph.statistics)])
         graph.knobs["stop"].set(wants_stop)
         graph.knobs["scale"].set(self.loss_scale.value if self.loss_scale else 1)
         for index, part in enumerate(parts, 1):
@@ -81,13 +84,26 @@ class TrainingStep:
             run = self._update if index == len(parts) else self._accumulate
             report, *prediction = run(part.batches, (seed + index) % 2**32)
             predictions += [value.asnumpy().copy() for value in prediction]
-        squared_norm, *losses = report.asnumpy().tolist()
         self._storage = self._storage or Storage(graph.get_parameters())
+        values, count = report.asnumpy(), 1 + len(graph.losses) + (graph.ranks > 1)
+        is_applied = math.isfinite(values.sum() if graph.statistics else values[0])
+        self._guard_statistics(values[count:] if is_applied else None)
+        squared_norm, *losses = values[:count].tolist()
         if graph.ranks > 1:
             wants_stop = losses.pop() > 0
         if self.loss_scale:
-            self.loss_scale.update(math.isfinite(squared_norm))
-        return Outcome(losses, math.sqrt(squared_norm), predictions, wants_stop)
+            self.loss_scale.update(is_applied)
+        return Outcome(losses, math.sqrt(squared_norm), is_applied, predictions, wants_stop)
+
+    def _guard_statistics(self, new: Any) -> None:
+        """The forward pass changes batch norm's statistics before anything is known to be finite."""
+        if new is not None:
+            self._statistics = new.copy()
+            return
+        start = 0
+        for statistic in self.graph.statistics:
+            assign(statistic, self._statistics[start : start + statistic.size].reshape(statistic.shape))
+            start += statistic.size
 
 
 class _Graph(nn.Cell):
@@ -119,7 +135,6 @@ class _Graph(nn.Cell):
         ]
         statistics = [parameter for layer in layers for parameter in (layer.moving_mean, layer.moving_variance)]
         self.statistics = mindspore.ParameterTuple(statistics)
-        self.last_good = mindspore.ParameterTuple(shadow(parameter, "last_good") for parameter in statistics)
 
         sources = list(wrapper.model.get_parameters()) if settings.ema_decay is not None else []
         self.averages = mindspore.ParameterTuple(shadow(parameter, "ema") for parameter in sources)
@@ -166,15 +181,12 @@ class _Graph(nn.Cell):
         if self.max_norm is not None:
             shrink = ops.minimum(self.max_norm / (squares.sqrt().reshape(()) + 1e-6), 1.0)
             gradients = tuple([gradient * shrink for gradient in gradients])
-        report = ops.concat((squares, losses))
-        if ops.isfinite(squares):
+        report = ops.concat((squares, losses) + tuple([statistic.reshape(-1) for statistic in self.statistics]))
+        if ops.isfinite(report.sum() if self.statistics else squares):
             self.optimizer(gradients)
             self.wrapper.after_update()
             if self.ema is not None:
                 self.ema()
-            _assign_all(self.last_good, self.statistics)
-        else:  # the forward pass has already put its NaN into the batch statistics
-            _assign_all(self.statistics, self.last_good)
         return (report,) + predictions
 
     def squared_norm(self, gradient: Any) -> Any:

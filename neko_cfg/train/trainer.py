@@ -12,6 +12,7 @@ import mindspore
 
 from ..config.view import Config
 from ..data.context import seeded_globals
+from ..data.keymap import call_with
 from ..evaluate.evaluator import Inference
 from ..evaluate.metrics import as_plain
 from ..runs.folder import RunFolder
@@ -53,7 +54,7 @@ class Trainer:
         self.evaluator, self._evaluation_data = built.evaluator(self.classes, settings.workers, cluster)
 
         with built.blaming("train", "freeze"):
-            freeze(self.network, settings.freeze)
+            self._frozen_layers = freeze(self.network, settings.freeze)
         with built.blaming("train", "precision"):
             apply_precision(self.wrapper, settings.precision)
         self.dropout_keys = make_restorable(self.wrapper, built.seed, cluster.rank)
@@ -68,6 +69,7 @@ class Trainer:
                 self.wrapper, self.terms, self.optimizer, settings, cluster, self._on_eager
             )
             summary = SummaryHook(settings.metrics)
+            summary.metrics.suit(next(iter(loaders.values())).dataset)
         sources = self.evaluator.sources if self.evaluator else ()
         self._inference = Inference(self.wrapper, sources, lambda reason: None, settings.compile)
 
@@ -91,6 +93,9 @@ class Trainer:
     def run(self) -> None:
         """Train from `self.step` until the run is finished or interrupted."""
         first = self.step
+        if self.evaluator and not self.is_finished:  # better to fail now than after the first epoch
+            next(self._inference.over(self._evaluation_data.epoch(0)))
+            self.enter_training_mode()
         with contextlib.closing(self.feed.steps(first)) as steps:
             while not (self.is_finished or self.is_interrupted):
                 if self.step % self.feed.steps_per_epoch == 0:
@@ -163,10 +168,11 @@ class Trainer:
         return outputs
 
     def enter_training_mode(self) -> None:
-        self.wrapper.set_train()
-        for _, layer in self.wrapper.cells_and_names() if self.settings.freeze else ():
-            if hasattr(layer, "moving_variance") and not layer.trainable_params():  # frozen, statistics and all
-                layer.set_train(False)
+        # The network is told too, since it may have a set_train of its own.
+        for cell in (self.wrapper, self.network, *(term.loss for term in self.terms)):
+            cell.set_train()
+        for layer in self._frozen_layers:
+            layer.set_train(False)
 
     def emit(self, event: str, *arguments: Any) -> None:
         for listener in self.hooks.listeners[event]:
@@ -191,14 +197,26 @@ class Trainer:
         return hash((self.built.seed, self.cluster.rank, self.step))
 
     def _watch_gradient(self) -> None:
-        self.skipped_steps = 0 if math.isfinite(self.outcome.gradient_norm) else self.skipped_steps + 1
-        if self.skipped_steps == 1 and not self.training_step.loss_scale:
+        self.skipped_steps = 0 if self.outcome.is_applied else self.skipped_steps + 1
+        if self.skipped_steps == 1 and not math.isfinite(self.loss):
+            self._check_labels()
+        if self.skipped_steps == 1 and math.isfinite(self.outcome.gradient_norm):
+            self.say(f"Step {self.step} is skipped: batch norm got no finite statistics, as from a single sample.")
+        elif self.skipped_steps == 1 and not self.training_step.loss_scale:
             self.say(f"Step {self.step} is skipped: its gradient is not finite (loss {self.loss:.4g}).")
         if self.skipped_steps >= min(self.settings.max_skipped_steps, self.total_steps):
             raise RunError(
                 f"the gradient was not finite for {self.skipped_steps} steps in a row, up to step {self.step}. "
                 "None of them changed the weights. Lower the learning rate, or look for NaN in the data."
             )
+
+    def _check_labels(self) -> None:
+        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
+        for term in self.terms:
+            for batch in (part.batches[term.dataset] for part in self.parts if hasattr(term.loss.loss, "check")):
+                values = {"pred": self.forward_eagerly(batch, training=False), "inputs": batch}
+                with self.built.blaming("train", "loss"):
+                    call_with(term.loss.loss.check, values, term.loss.arguments)
 
     def _on_eager(self, reason: str) -> None:
         self.say(f"Training eagerly, which is slower, because the step cannot be compiled: {reason}.")

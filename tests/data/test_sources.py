@@ -108,6 +108,7 @@ def test_several_labels(work, name, text, options):
         ("image,breed,owner\na.png,dog,me", "label_column"),
         ("image,label\na.png,dog,big\na.png,dog", "a.csv:2 has more cells"),
         ("image,label\na.png,dog\nsub/图 b.png,Dog", "a.csv:3: 'Dog' looks like the earlier 'dog'"),
+        ("image,age\na.png,23.5", "not a class"),
         ("", "no table"),
     ],
 )
@@ -121,6 +122,7 @@ def test_label_file_mistakes(work, text, message):
     [
         "x,y,price\n1.5,2,3\n4,5,6\n",
         "1.5,2,3\n4,5,6",
+        "0,1,2\n1.5,2,3\n4,5,6",
         "Prices\n\nx;y;price\n1,5;2;3\n4;5;6\n",
         ",x,y,price\n0,1.5,2,3\n1,4,5,6",
     ],

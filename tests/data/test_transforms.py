@@ -5,6 +5,7 @@ from PIL import Image
 
 from neko_cfg import data as D
 from neko_cfg.data import handler as H
+from neko_cfg.data.collate import for_network
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 10, 14, 3), np.uint8)
 
@@ -158,3 +159,39 @@ def test_the_fastai_tour(work):
         "test set: (20, 3, 24, 24)",
     ]
     assert Image.open("batch.png").width > 400
+
+
+def _maybe_mirrored(image):
+    return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if np.random.rand() < 0.5 else image
+
+
+@pytest.mark.parametrize("step", [vision.RandomHorizontalFlip(), _maybe_mirrored], ids=["mindspore", "function"])
+def test_others_steps_also_keep_a_mask_in_step(step):
+    pairs = D.Datasets(list(PIXELS[..., 0]), [[D.PILImage.create], [D.PILMask.create]])
+    images, masks = pairs.dataloaders(bs=12, after_item=[step, D.ToTensor()]).one_batch()
+    np.testing.assert_array_equal(images[:, 0], masks)
+
+
+def test_a_picture_under_label_is_a_mask(work):
+    masks = (PIXELS[..., 0] > 127).astype(np.uint8) * 2
+    for number, mask in enumerate(masks):
+        Image.fromarray(mask).save(f"{number}.png")
+    files = [{"image": f"{number}.png", "label": f"{number}.png"} for number in range(12)]
+    loading = [H.LoadImageHandler("L"), H.LoadImageHandler(key_map_in="label -> image", key_map_out="image -> label")]
+    for source, steps in ((D.ArraySource(image=masks, label=masks), [H.LoadImageHandler()]), (files, loading)):
+        batch = for_network(batch_of(source, [*steps, D.FlipItem()]))
+        np.testing.assert_array_equal(np.rint(batch["image"][:, 0] * 255), batch["label"])
+        assert np.unique(for_network(batch_of(source, [*steps, D.Resize(23)]))["label"]).tolist() == [0, 2]
+
+
+def test_a_bare_array_may_have_its_channels_first():
+    image = np.random.default_rng(0).random((3, 8, 9))
+    np.testing.assert_array_equal(D.FlipItem(p=1)(image, split_idx=0), image[..., ::-1])
+
+
+def test_a_crop_before_the_bucket_sees_the_whole_jpeg(work):
+    Image.new("RGB", (512, 512), "white").save("a.jpg")
+    chain = H.HandlerChain(
+        load=H.LoadImageHandler(), crop=H.ImageHandler(D.CenterCrop(256)), bucket=D.FixedBucket.handler
+    )
+    assert D.Loader(D.BaseDataset(["a.jpg"], chain, bucket=D.FixedBucket(16))).one_batch()["image"].min() == 255

@@ -149,3 +149,23 @@ def test_loading_weights_is_strict(work):
     work.refusal(lambda: load_weights(MLP(4, 3, []), "net.ckpt"), "2 only in the file")
     work.refusal(lambda: load_weights(source, "net.ckpt", skip="haed"), "matches nothing")
     work.refusal(lambda: load_weights(source, "absent.ckpt"), "no weights")
+
+
+def test_a_failing_evaluation_loses_no_training(runs):
+    with pytest.raises(ZeroDivisionError):
+        runs.train("evaluator=dict(metrics=Bad())", "class Bad(Accuracy):\n    def eval(self):\n        1 / 0")
+    assert os.listdir("runs/main/ckpts") == ["step-6"]
+
+
+def test_the_users_own_randomness_and_listed_optimizer_state_resume_exactly(runs, monkeypatch):
+    above = """
+from mindspore.experimental import optim
+class Jittered:
+    def __len__(self):
+        return 44
+    def __getitem__(self, index):
+        return {'input': np.random.rand(4), 'label': index % 3}"""
+    body = "data_train=dict(one=BaseDataset(Jittered(_replace_=True))), train=dict(optimizer=partial(optim.NAdam, _replace_=True))"
+    whole = runs.train(body, above)
+    monkeypatch.setenv("STOP_AT", "2")
+    assert runs.records(resume(runs.train(body, above).folder.path)) == runs.records(whole)

@@ -194,3 +194,14 @@ def test_list_and_init(work):
     work.write("cfgs/py/train/train_base.py", "mine = 1")
     assert "kept  cfgs/py/train/train_base.py" in work.neko("init")
     assert load_config("cfgs/py/train/train_base.py") == {"mine": 1}
+
+
+def test_export_keeps_every_input(runs):
+    import onnx
+
+    above = "class Gated(MLP):\n    def construct(self, x, gate=None):\n        return self.head(self.body(x * gate))"
+    trainer = runs.train(
+        "model=dict(wrapper=SingleWrapper(Gated(4, 3), ['input -> 0', 'gate -> gate'], _replace_=True)), evaluator=None, data_train=dict(one=BaseDataset(ArraySource(gate=np.ones((44, 4)), **points(44).arrays, _replace_=True)))",
+        above,
+    )
+    assert len(onnx.load(export(trainer.folder.path, "onnx")).graph.input) == 2

@@ -11,7 +11,7 @@ from neko_cfg.models.weights import arrays_of, tensors_of
 from neko_cfg.runs.storage import RunError
 from neko_cfg.train import train
 from neko_cfg.train.dropout import make_restorable
-from neko_cfg.train.loss import CrossEntropyLoss
+from neko_cfg.train.loss import CrossEntropyLoss, LossGroup
 from neko_cfg.train.schedules import CosineSchedule, LinearSchedule, MultiStepSchedule
 
 
@@ -143,6 +143,9 @@ def test_a_network_that_cannot_be_compiled_trains_eagerly(runs, capfd, line, rea
             "train=dict(loss=LossContainer(CrossEntropyLoss(), key_map='inputs.labl -> 0'))",
             ["no array 'labl'", "label"],
         ),
+        ("model=dict(wrapper=dict(num_classes=2))", ["labels run from 0 to 2", "2 outputs"]),
+        ("model=dict(wrapper=dict(num_classes=1))", ["BCEWithLogitsLoss"]),
+        ("train=dict(optimizer=nn.Adam(MLP(4, 3).trainable_params(), _replace_=True))", ["another network"]),
         ("model=dict(wrapper=MLP)", ["Net(), not Net"]),
         ("data_train=dict(one=5)", ["data_train.one", "not a dataset"]),
         ("evaluator=dict(best='ac')", ["'acc'"]),
@@ -180,3 +183,24 @@ def test_schedules():
     )
     assert [MultiStepSchedule([2, 0.75])(step, 4) for step in range(4)] == pytest.approx([1, 1, 0.1, 0.01])
     assert LinearSchedule(3)(1, 2) == 2
+
+
+def test_a_batch_of_one_does_not_spoil_batch_norm(runs, capsys):
+    network = "nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3), _replace_=True)"
+    trainer = runs.train(
+        f"model=dict(wrapper={network}), data_train=dict(one=BaseDataset(points(41))), train=dict(ema_decay=0.5)"
+    )
+    assert all(np.isfinite(value).all() for name in ("model", "ema") for value in runs.weights(trainer, name).values())
+    assert "single sample" in capsys.readouterr().out
+
+
+def test_a_flat_target_is_not_broadcast(runs):
+    above = "def sums():\n    values = points(44).arrays['input']\n    return ArraySource(input=values, label=values.sum(1))"
+    body = """model=dict(wrapper=MLP(4, 1, [])), data_train=dict(one=BaseDataset(sums(_replace_=True))), evaluator=None,
+        train=dict(loss=nn.MSELoss(), train_epochs=4)"""
+    trainer = runs.train(body, above)
+    assert (trainer.training_step.is_compiled, trainer.latest["train/loss"] < 0.01) == (True, True)
+
+
+def test_nested_groups_keep_every_loss():
+    assert list(LossGroup(LossGroup(abs, abs), abs)) == ["0_0", "0_1", "1"]

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from ..collate import as_dict
 from ..errors import DataError
 from ..items import class_index
-from ..types import channels_last, read_image
+from ..types import channels_last, read_image, with_masks
 
 Sample = dict[str, Any]
 
@@ -21,6 +21,7 @@ class Source:
 
     classes: list[str] | None = None  # what the labels index, if they are classes
     labels: Any = None  # all of them, where they are known without reading the samples
+    gives_labels = True  # false if steps make them, so that they cannot be renumbered here
     is_stacked = False  # whether `__getitem__` also takes an array of indices, and gives a batch
 
     def __len__(self) -> int:
@@ -34,6 +35,11 @@ class Source:
         if self.classes is None:
             raise DataError(f"{type(self).__name__} has no classes to count.")
         return len(self.classes)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether reading a sample runs the user's code, which may draw from the global generators."""
+        return not type(self).__getitem__.__module__.startswith("neko_cfg.")
 
     def name(self, index: int) -> str:
         """How an error refers to a sample."""
@@ -58,7 +64,7 @@ class ArraySource(Source):
     is_stacked = True
 
     def __init__(self, classes: Sequence[Any] | None = None, **arrays: Any) -> None:
-        self.arrays = {key: np.asanyarray(array) for key, array in arrays.items()}
+        self.arrays = with_masks({key: np.asanyarray(array) for key, array in arrays.items()}, is_batch=True)
         lengths = {key: len(array) for key, array in self.arrays.items()}
         if len(set(lengths.values())) != 1:
             raise DataError(f"ArraySource needs arrays of one length, but got {lengths}.")
@@ -90,7 +96,13 @@ class IndexSource(Source):
         return len(self.data)
 
     def __getitem__(self, index: Any) -> Any:
-        return as_dict(self.data[index])
+        sample = as_dict(self.data[index])
+        return sample if isinstance(self.data, Source) and not self.is_foreign else with_masks(sample)
+
+    @property
+    def is_foreign(self) -> bool:
+        is_plain = isinstance(self.data, (list, tuple)) or (isinstance(self.data, Source) and not self.data.is_foreign)
+        return super().is_foreign or not is_plain
 
     def name(self, index: int) -> str:
         return self.data.name(index) if isinstance(self.data, Source) else super().name(index)
@@ -129,7 +141,7 @@ class Joined(Source):
         self.sources, self.classes = sources, classes or None
         self._starts = np.cumsum([0, *map(len, sources)])
         self._renumbering = [_renumbering(source, classes) for source in sources]
-        self.is_stacked = len(sources) == 1 and sources[0].is_stacked
+        self.is_stacked = len(sources) == 1 and sources[0].is_stacked and not sources[0].is_foreign
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -148,6 +160,10 @@ class Joined(Source):
         which, inner = self._locate(index)
         return self.sources[which].name(inner)
 
+    @property
+    def is_foreign(self) -> bool:
+        return any(source.is_foreign for source in self.sources)
+
     def _locate(self, index: int) -> tuple[int, int]:
         which = int(np.searchsorted(self._starts, index, side="right")) - 1
         return which, int(index - self._starts[which])
@@ -156,5 +172,7 @@ class Joined(Source):
 def _renumbering(source: Source, classes: list[str]) -> Any:
     if not source.classes or source.classes == classes:
         return None
+    if not source.gives_labels:
+        raise DataError(f"this vocab, {source.classes}, is not the training one, {classes}. Use Categorize(vocab=...).")
     indices = {name: index for index, name in enumerate(classes)}
     return np.array([class_index(name, indices) for name in source.classes], np.int32)

@@ -52,7 +52,7 @@ def _table(path: Any) -> tuple[list[Row], str]:
 
     delimiter = max("\t;|,", key=fit)  # a comma comes last: the others allow it inside cells
     rows = split(delimiter)
-    while rows and sum(map(bool, rows[0][1])) < 2:
+    while rows and sum(map(bool, rows[0][1])) < 2 and not rows[0][1][0].lower().endswith(IMAGE_SUFFIXES):
         del rows[0]
     if not rows:
         raise DataError(f"{path} holds no table. It needs two or more columns, split by commas, semicolons or tabs.")
@@ -112,6 +112,9 @@ def read_labels(
         raise DataError(f"{path} has the columns {', '.join(header)}. Say which holds the label with label_column.")
     column = _column(header, named or others[0], path)
     is_multiple = is_flags or separator or any(isinstance(cells[column], list) for _, cells in rows)
+    vectors = [cells[column] for _, cells in rows]
+    if all(type(v) is list and len(v) == len(vectors[0]) > 1 and all(flag in (0, 1) for flag in v) for v in vectors):
+        raise DataError(f"{path} has lists of 0 and 1, which may be flags or classes. List the class names instead.")
     spellings: dict[str, str] = {}
     for where, cells in rows:
         label = [header[index] for index in others if str(cells[index]) == "1"] if is_flags else cells[column]
@@ -125,6 +128,10 @@ def read_labels(
 def _class_name(label: Any, where: str, spellings: dict[str, str]) -> str:
     """A spreadsheet writes class 3 as 3.0. Two spellings of one word are more likely a slip than two classes."""
     name = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(label).strip()))
+    if re.fullmatch(r"-?\d+\.\d+", name):
+        raise DataError(
+            f"{where}: {name} is a quantity, not a class. For regression, give IndexSource (path, value) pairs."
+        )
     word = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
     if len(word) > 1 and spellings.setdefault(word, name) != name:
         raise DataError(
@@ -145,7 +152,9 @@ class TableSource(ArraySource):
         rows, delimiter = _table(path)
         # A spreadsheet writes semicolons where the comma is the decimal mark.
         mark = "," if delimiter == ";" and any(_DECIMAL_COMMA.fullmatch(c) for _, cells in rows for c in cells) else "."
-        has_header = not any(_number(cell, mark) is not None for cell in rows[0][1])
+        first, last = ([_number(cell, mark) is None for cell in cells] for _, cells in (rows[0], rows[-1]))
+        is_numbered = rows[0][1] == [str(index) for index in range(len(first))]  # as pandas names columns
+        has_header = is_numbered or all(first) or any(a and not b for a, b in zip(first, last, strict=True))
         header = rows.pop(0)[1] if has_header else [str(index) for index in range(len(rows[0][1]))]
         if not rows:
             raise DataError(f"{path} has a header and no rows.")

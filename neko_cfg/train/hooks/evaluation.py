@@ -31,7 +31,12 @@ class EvaluationHook(Hook):
             return
         by_epoch = evaluator.interval and trainer.ends_epoch and trainer.epoch % evaluator.interval == 0
         if by_epoch or trainer.is_finished or trainer.every(evaluator.step_interval):
-            score = trainer.evaluate()[evaluator.best]
+            try:
+                score = trainer.evaluate()[evaluator.best]
+            except Exception:
+                if trainer.cluster.rank == 0 and "checkpoint" in trainer.hooks:  # the training so far is sound
+                    trainer.save()
+                raise
             if _improves(score, self.best_score, evaluator.higher_is_better):
                 self.best_score, trainer.best_step = score, trainer.step
 
@@ -59,6 +64,10 @@ class EarlyStopping(Hook):
         self._higher = (evaluator if self._name == evaluator.best else evaluator.metrics[self._name]).higher_is_better
 
     def after_eval_epoch(self, trainer: Trainer, scores: dict[str, Any]) -> None:
+        if isinstance(scores[self._name], list):
+            raise ConfigError(
+                f"EarlyStopping cannot rank {self._name}: it gives several numbers.", fix="watch another."
+            )
         self.waited += 1
         if _improves(scores[self._name], self.best_score, self._higher, self.min_delta):
             self.best_score, self.waited = scores[self._name], 0

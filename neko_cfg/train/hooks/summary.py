@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...config.errors import ConfigError
 from ...evaluate.metrics import Metrics
 from .base import Hook
 
@@ -19,7 +20,7 @@ class SummaryHook(Hook):
     priority = 900  # after whatever adds to the record, and before the checkpoint
 
     def __init__(self, metrics: Any) -> None:
-        self._metrics = Metrics(metrics)
+        self.metrics = Metrics(metrics)
         self.losses: list[list[float]] = []
         self.predictions: list[tuple[Any, Any]] = []
 
@@ -27,6 +28,8 @@ class SummaryHook(Hook):
         if not trainer.skipped_steps:
             self.losses.append(trainer.outcome.losses)
             for prediction, part in zip(trainer.outcome.predictions, trainer.parts, strict=False):
+                if "label" not in part.batches[0]:
+                    raise ConfigError("train.metrics need a label, and the batch has none.", fix="set them to None.")
                 self.predictions.append((prediction, part.batches[0]["label"].copy()))
 
     def between_steps(self, trainer: Trainer) -> None:
@@ -36,7 +39,7 @@ class SummaryHook(Hook):
             values |= {
                 f"loss_{term.name}": value for term, value in zip(trainer.terms, terms, strict=True) if terms[1:]
             }
-            values |= self._metrics.score(self.predictions)
+            values |= self.metrics.score(self.predictions)
             values |= {"lr": trainer.optimization.learning_rate, "grad_norm": trainer.outcome.gradient_norm}
             trainer.record = {
                 f"train/{name}": value for name, value in values.items() if value is not None
