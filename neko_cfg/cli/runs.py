@@ -91,7 +91,9 @@ def evaluate(
     from ..train import evaluate
     from ..train.wording import format_values
 
-    print(format_values({f"eval/{name}": score for name, score in evaluate(run, overrides or (), checkpoint).items()}))
+    scores = evaluate(run, overrides or (), checkpoint)
+    scored = f"step {scores.step}" + (f", {scores.samples:,} samples" if scores.samples else "")
+    print(f"{format_values({f'eval/{name}': score for name, score in scores.items()})}  ({scored})")
 
 
 def predict(

@@ -158,7 +158,7 @@ def unwanted(place: Place, key: Any, problem: str, fix: str) -> ConfigError:
             return ConfigError.at(
                 place.child(key),
                 f"{problem} It is left over from {short_name(old_target)}.",
-                f"add _replace_=True to the new call to inherit no arguments, or set {key}='---' to drop this one.",
+                f"set {key}='---' to drop this one, or add _replace_=True to the new call to inherit none.",
                 related=[("the target changed at", chosen)],
             )
     return ConfigError.at(place.child(key), problem, fix)

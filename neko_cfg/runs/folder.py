@@ -98,8 +98,8 @@ class RunFolder:
     def load_config(self, overrides: Iterable[str] = ()) -> Config:
         record = self.record
         if record["config"] is None:
-            problem = f"{self} was trained from objects in memory, so its config could not be saved."
-            raise ConfigError(problem, fix="build the network yourself, and fill it with load_weights.")
+            problem = f"{self} was trained from objects in memory, so it holds no config."
+            raise ConfigError(problem, fix="make that config again in Python, and pass it: resume(run, config=...).")
         texts = {file: (self.path / copy).read_text("utf-8") for file, copy in record.get("sources", {}).items()}
         return load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
 

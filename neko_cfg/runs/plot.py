@@ -48,11 +48,12 @@ def _chart(name: str, curves: dict[str, Curve]) -> Image.Image:
         draw.text((left - 6, top), f"{value:.4g}", "black", anchor="rm")
     for step in steps:
         draw.text((position(step, 0)[0], _HEIGHT - _EDGE + 6), f"{step:.10g}", "black", anchor="mt")
+    draw.text((_LEFT - 20, _HEIGHT - _EDGE + 6), "step", "black", anchor="rt")
     for index, (group, curve) in enumerate(curves.items()):
         line = [position(*point) for point in curve]
         draw.line(line, _COLOURS[group], width=2)
         draw.ellipse([line[-1][0] - 3, line[-1][1] - 3, line[-1][0] + 3, line[-1][1] + 3], _COLOURS[group])
-        draw.text((_LEFT + index * 190, 10), f"{group}/{name} by step", _COLOURS[group])
+        draw.text((_LEFT + index * 190, 10), f"{group}/{name}", _COLOURS[group], font_size=13)
     return chart
 
 

@@ -37,11 +37,11 @@ from .start import reopen
 class _Trained:
     """A run's network, with the weights of one checkpoint. No data is read."""
 
-    def __init__(self, folder: RunFolder, checkpoint: str, overrides: Iterable[str]) -> None:
+    def __init__(self, folder: RunFolder, checkpoint: str, overrides: Iterable[str], config: Any) -> None:
         path = Checkpoints(folder.path).find(checkpoint)
         self.folder, self.state = folder, read_state(path)
         self.classes: list[str] | None = self.state["layout"]["classes"]
-        self.parts = Parts(reopen(folder, overrides))
+        self.parts = Parts(reopen(folder, overrides, config))
         self.parts.select_device()
         self.wrapper = self.parts.wrapper(is_restoring=True)
         fill(tensors_of(self.wrapper.model), read_arrays(final_weights(path)), final_weights(path))
@@ -59,19 +59,28 @@ class _Trained:
 
 
 @contextlib.contextmanager
-def _opened(run: Any, checkpoint: str, overrides: Iterable[str] = ()) -> Iterator[_Trained]:
+def _opened(run: Any, checkpoint: str, config: Any, overrides: Iterable[str] = ()) -> Iterator[_Trained]:
     folder = RunFolder(run)
     with folder.working_directory():
-        yield _Trained(folder, checkpoint, overrides)
+        yield _Trained(folder, checkpoint, overrides, config)
 
 
-def evaluate(run: Any, overrides: Iterable[str] = (), checkpoint: str = "last") -> dict[str, Any]:
+class Scores(dict[str, Any]):
+    """Each metric's score, and what was scored."""
+
+    step: int
+    samples: int | None  # not known for a mindspore.dataset object
+
+
+def evaluate(run: Any, overrides: Iterable[str] = (), checkpoint: str = "last", config: Any = None) -> Scores:
     """The evaluator's scores for the checkpoint `last`, `best` or `step-N`. Overrides can point it to other data."""
-    with _opened(run, checkpoint, overrides) as trained:
+    with _opened(run, checkpoint, config, overrides) as trained:
         evaluator, loader = trained.parts.evaluator(trained.classes, None, Cluster())
         if evaluator is None:
             raise ConfigError(f"{trained.folder} has no evaluator.", fix="add one to the config.py in that folder.")
-        return evaluator.metrics.score(trained.outputs(loader, evaluator.sources))
+        scores = Scores(evaluator.metrics.score(trained.outputs(loader, evaluator.sources)))
+        scores.step, scores.samples = trained.state["step"], len(loader.dataset) if type(loader) is Loader else None
+        return scores
 
 
 class Prediction(NamedTuple):
@@ -80,14 +89,14 @@ class Prediction(NamedTuple):
     output: list[Any]  # as the network gave it
 
 
-def predict(run: Any, files: Any, checkpoint: str = "last") -> list[Prediction]:
+def predict(run: Any, files: Any, checkpoint: str = "last", config: Any = None) -> list[Prediction]:
     """Run images, or folders of them, through the run's evaluation steps and its network."""
     given = [files] if isinstance(files, (str, os.PathLike)) else files
     names = [str(file) for path in given for file in (get_image_files(path) if os.path.isdir(path) else [path])]
     if not names:
         raise ConfigError("there is no image to predict.", fix="give image files, or folders that hold some.")
     paths = [Path(name).absolute() for name in names]
-    with _opened(run, checkpoint) as trained:
+    with _opened(run, checkpoint, config) as trained:
         loader = _loader_over(trained.parts, paths)
         outputs = np.concatenate([values[0] for values in trained.outputs(loader, [("pred", "pred")])])
     in_order = outputs[np.argsort(loader.order())]
@@ -133,12 +142,19 @@ def _probabilities(logits: Any, trained: _Trained) -> dict[str, float]:
     return dict(sorted(zip(classes, np.exp(logits - totals).tolist(), strict=True), key=lambda pair: -pair[1]))
 
 
-def export(run: Any, format: str = "mindir", output: Any = None, checkpoint: str = "last", batch_size: int = 1) -> Path:
+def export(
+    run: Any,
+    format: str = "mindir",
+    output: Any = None,
+    checkpoint: str = "last",
+    batch_size: int = 1,
+    config: Any = None,
+) -> Path:
     """Write the network as `mindir` or `onnx`. The file is kept only if it computes what the network does."""
     if format not in _EXPORTERS:
         raise ConfigError(f"there is no format {format!r}.", fix=suggest(format, _EXPORTERS))
     destination = Path(output or RunFolder(run).path / f"model.{format}").absolute()
-    with _opened(run, checkpoint) as trained, tempfile.TemporaryDirectory() as scratch:
+    with _opened(run, checkpoint, config) as trained, tempfile.TemporaryDirectory() as scratch:
         forms, arguments = trained.state["inputs"], trained.wrapper.arguments
         sources = [*arguments[0], *(steps for steps, _ in arguments[1])] if arguments else []
         keys = tuple(dict.fromkeys(steps[0] for steps in sources)) or ("image" if "image" in forms else "input",)

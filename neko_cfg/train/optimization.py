@@ -79,7 +79,8 @@ class Optimization:
         self._rates = [Knob(rate) for rate in distinct.values() if isinstance(rate, mindspore.Parameter)]
         if settings.lr_scheduler and not self._rates:
             raise ConfigError(
-                "the optimizer's learning rate has a schedule of its own.", fix="set train.lr_scheduler=None."
+                "the optimizer's learning rate has a schedule of its own.",
+                fix="to try several rates use --sweep; to keep that schedule, set train.lr_scheduler=None.",
             )
         momentum = getattr(self.optimizer, "momentum", None)
         self._momenta = [Knob(momentum)] if isinstance(momentum, mindspore.Parameter) else []

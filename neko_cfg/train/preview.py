@@ -23,6 +23,9 @@ class Preview(NamedTuple):
     picture: Image.Image
     steps: list[tuple[str, str]]  # each step's name, and the sample's type and shape after it
 
+    def _repr_png_(self) -> Any:
+        return self.picture._repr_png_()
+
 
 def preview(config: Any, overrides: Iterable[str] = (), dataset: str | None = None, count: int = 16) -> Preview:
     """The first training batch, decoded and labelled, and what each step does to one sample."""

@@ -108,6 +108,15 @@ def _value_problems(checker: Checker, place: Place, annotation: Any) -> Iterator
 def _unknown_key(checker: Checker, place: Place, fields: dict[str, Any]) -> Iterator[ConfigError]:
     is_top = len(place.path) == 1
     close = nearest(place.key, fields, cutoff=0.85 if is_top else 0.75)
+    if is_top and not close:  # or for a key of the user's own, which something does refer to
+        siblings = place.parent.children() if place.parent else ()
+        stem = str(place.key).rstrip("0123456789")
+        used = [
+            other.key for other in siblings if checker.is_used(other) and str(other.key).rstrip("0123456789") != stem
+        ]
+        if slips := nearest(place.key, used, cutoff=0.88):
+            yield ConfigError.at(place, "nothing refers to this key.", f"did you mean {slips[0]!r}?")
+            return
     homes = [] if close else [format_path(path) for path in checker.homes_below(place)]
     if not homes and place.key in _SECTIONS["train",]:
         homes = [f"train.{place.key}"]

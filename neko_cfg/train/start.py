@@ -40,13 +40,13 @@ def train(config: Any, overrides: Iterable[str] = ()) -> Trainer:
         return _run(trainer, save_config=True)
 
 
-def resume(run: Any, overrides: Iterable[str] = ()) -> Trainer:
-    """Continue a run from its last checkpoint, as if it had never stopped."""
+def resume(run: Any, overrides: Iterable[str] = (), config: Any = None) -> Trainer:
+    """Continue a run from its last checkpoint, as if it had never stopped. `config` stands in for its own."""
     folder, overrides = RunFolder(run), list(overrides)
     holds = os.environ.get("MS_ROLE", "MS_WORKER") == "MS_WORKER" and os.environ.get("MS_NODE_ID", "0") == "0"
     with folder.working_directory(), folder.held() if holds else contextlib.nullcontext():
         checkpoints = Checkpoints(folder.path)
-        trainer = Trainer(reopen(folder, overrides), is_restoring=bool(checkpoints.steps()))
+        trainer = Trainer(reopen(folder, overrides, config), is_restoring=bool(checkpoints.steps()))
         trainer.folder, notes = folder, []
         if checkpoints.steps():
             state.load_checkpoint(trainer, checkpoints.find())
@@ -73,8 +73,10 @@ def load_seeded(load: Callable[[], Config]) -> Config:
     return config
 
 
-def reopen(folder: RunFolder, overrides: Iterable[str] = ()) -> Config:
+def reopen(folder: RunFolder, overrides: Iterable[str] = (), config: Any = None) -> Config:
     """A run's config, with the numbers that its calls gave then, such as a random seed or a count of classes."""
+    if config is not None:
+        return load_seeded(lambda: open_config(config, overrides))
     pinned = [f"{key}={value!r}" for key, value in folder.record.get("numbers", {}).items()]
     return load_seeded(lambda: folder.load_config([*pinned, *overrides]))
 
@@ -114,7 +116,11 @@ def _save_config(trainer: Trainer) -> list[str]:
     numbers = {format_path(path): finite[path] for path in outermost}
     entries = dict(working_directory=os.getcwd(), numbers=numbers, processes=trainer.cluster.ranks, result={})
     reason = trainer.folder.save_config(trainer.config, **entries)
-    return [f"The run has no config.py, and keeps the source files instead. {reason}"] if reason else []
+    if reason is None:
+        return []
+    if trainer.folder.record["config"]:
+        return [f"The run has no config.py, and keeps the source files instead. {reason}"]
+    return [f"The run has no config.py: to resume or use it, pass config=... in Python. {reason}"]
 
 
 def _introduction(trainer: Trainer) -> str:
@@ -132,12 +138,16 @@ def _conclude(trainer: Trainer, seconds: float) -> None:
         return
     if not trainer.is_finished:
         trainer.say(f"Interrupted and saved at step {trainer.step}. To go on:")
-        trainer.say(f"  neko-train --resume {shlex.quote(str(trainer.folder))}")
+        command = f"neko-train --resume {shlex.quote(str(trainer.folder))}"
+        call = f"resume({str(trainer.folder)!r}, config=...)"
+        trainer.say(f"  {command if trainer.folder.record['config'] else call}")
         return
     scores = {name: value for name, value in trainer.latest.items() if name.startswith("eval/") or name == "train/loss"}
     trainer.folder.update_record(result={"step": trainer.step, **scores})
     how = "compiled" if trainer.training_step.is_compiled else "eager"
     trainer.say(f"Finished in {seconds:.1f} s on the {how} step: {format_values(scores)}")
+    if trainer.best_step not in (None, trainer.step):
+        trainer.say(f"The best {trainer.evaluator.best} was at step {trainer.best_step}: use --checkpoint best.")
     trainer.say(f"Saved in {trainer.folder}")
 
 

@@ -37,6 +37,10 @@ def sweep(
 
     All are checked first. Run again, it skips what has finished and resumes the rest.
     """
+    if not isinstance(config, (str, os.PathLike)):
+        raise ConfigError(
+            "a sweep needs a config file, for its processes to read.", fix='save show(config, format="py").'
+        )
     overrides = list(overrides)
     variants = _checked(config, _combinations(list(axes), zip), overrides)
     for number, variant in enumerate(variants):

@@ -108,3 +108,9 @@ def test_no_false_alarm_on_mindspore_classes():
         with pytest.raises(Exception, match="(unexpected keyword|missing a required|abstract)"):
             calls[name]["_target_"](**{keyword: None})
     assert len(alarms) < 10
+
+
+def test_a_slip_for_a_key_of_the_users_own(work):
+    config = work.repository / "cfgs/py/train/classify/image_folder.py"
+    (problem,) = check(config, ["data_root=photos", "+image_szie=8", "+notes=mine"])
+    assert "'image_size'" in problem.fix

@@ -1,6 +1,7 @@
 """Nothing is lost."""
 
 import errno
+import linecache
 import os
 import signal
 
@@ -8,6 +9,7 @@ import mindspore
 import pytest
 from safetensors.numpy import save_file
 
+from neko_cfg import load_config
 from neko_cfg.models import MLP, load_weights
 from neko_cfg.models.weights import arrays_of, tensors_of
 from neko_cfg.runs import checkpoints
@@ -169,3 +171,29 @@ class Jittered:
     whole = runs.train(body, above)
     monkeypatch.setenv("STOP_AT", "2")
     assert runs.records(resume(runs.train(body, above).folder.path)) == runs.records(whole)
+
+
+def test_a_class_from_a_notebook_cell_is_saved_with_the_run(runs, monkeypatch):
+    cell = """from small import *
+class FromACell(MLP):
+    def construct(self, x):
+        return self.head(self.body(x)) * scale
+scale = 2
+def make_cfg():
+    return dict(_base_='base.py', model=dict(wrapper=FromACell()))
+"""
+    monkeypatch.setitem(linecache.cache, "<cell-2>", (len(cell), None, cell.splitlines(True), "<cell-2>"))
+    exec(compile(cell, "<cell-2>", "exec"), scope := {"__name__": "__main__"})
+    trainer = train(scope["make_cfg"])
+    assert f"eval/acc {trainer.latest['eval/acc']:.4g}  (step 12, 11 samples)" in runs.work.neko(
+        "eval", trainer.folder.path
+    )
+
+
+def test_a_run_of_objects_in_memory_reopens_with_its_config(runs, capsys):
+    config = load_config(runs.config())
+    config.model.wrapper = MLP(4, 3)
+    run = train(config).folder.path
+    assert "pass config=" in capsys.readouterr().out
+    runs.work.refusal(lambda: resume(run), "config=")
+    assert resume(run, ["train.train_epochs=3"], config=config).step == 18

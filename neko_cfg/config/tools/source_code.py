@@ -32,8 +32,11 @@ def _definitions(text: str) -> dict[Any, list[Any]]:
 def definition_of(value: Any) -> tuple[Any, dict[str, Any]]:
     """A copy of the syntax that defines `value`, and the variables that it can see."""
     if isinstance(value, type):
-        scope = vars(sys.modules[value.__module__]) if value.__module__ in sys.modules else {}
-        found = _definitions("".join(linecache.getlines(scope.get("__file__", "")))).get(value.__qualname__, [])
+        # A notebook's module has no file, but each method knows its cell.
+        method = next((member for member in vars(value).values() if _is_written_in(member, value)), None)
+        scope = method.__globals__ if method else getattr(sys.modules.get(value.__module__), "__dict__", {})
+        file = method.__code__.co_filename if method else scope.get("__file__", "")
+        found = _definitions("".join(linecache.getlines(file))).get(value.__qualname__, [])
     else:
         code = value.__code__
         candidates = _definitions("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno, [])
@@ -45,6 +48,10 @@ def definition_of(value: Any) -> tuple[Any, dict[str, Any]]:
     if any(isinstance(part, (ast.Nonlocal, ast.Global)) for part in ast.walk(found[0])):
         raise Unwritable(f"{value.__qualname__} changes a variable outside itself")
     return copy.deepcopy(found[0]), scope
+
+
+def _is_written_in(member: Any, owner: type) -> bool:
+    return inspect.isfunction(member) and member.__code__.co_qualname.startswith(f"{owner.__qualname__}.")
 
 
 def _defining(code: CodeType, candidates: list[Any]) -> list[Any]:
