@@ -83,6 +83,8 @@ def accepted_keywords(target: Any) -> tuple[str, ...] | None:
 def _inherited_keywords(target: type) -> tuple[str, ...] | None:
     if any("__new__" in vars(owner) for owner in target.__mro__[:-1] if owner.__flags__ & _PYTHON_CLASS):
         return None
+    if not any("__init__" in vars(owner) for owner in target.__mro__[:-1]):
+        return None  # a built-in `__new__`, such as timedelta's, takes the arguments
     names: tuple[str, ...] = ()
     for owner in target.__mro__[:-1]:
         if "__init__" in vars(owner):

@@ -14,6 +14,9 @@ from ..data.context import seeded_globals
 
 Batches = Sequence[dict[str, Any]]
 
+# `each(function, *tuples)` maps in compiled code. A loop over a network's parameters takes far longer to compile.
+each = mindspore.ops.HyperMap()
+
 
 class Compiled:
     """Calls `function(batches)` with dicts of NumPy arrays turned into dicts of tensors."""

@@ -9,6 +9,7 @@ import mindspore
 from mindspore import nn, ops
 
 from ..config.errors import ConfigError
+from .compiled import each
 
 
 class MovingAverage(nn.Cell):
@@ -18,16 +19,23 @@ class MovingAverage(nn.Cell):
         super().__init__(auto_prefix=False)
         if not 0 <= decay < 1:
             raise ConfigError(f"an EMA decay of {decay} is outside 0 to 1.", fix="use a value such as 0.999.")
-        self.pairs = Held(tuple(zip(sources, averages, strict=True)))
+        self.sources, self.averages = Held(tuple(sources)), Held(tuple(averages))
         self.decay = decay
         self.count = mindspore.Parameter(mindspore.Tensor(0, mindspore.float32), f"{name}_count", requires_grad=False)
+
+    @property
+    def pairs(self) -> list[tuple[Any, Any]]:
+        return list(zip(self.sources.value, self.averages.value, strict=True))
 
     def construct(self) -> Any:
         ops.assign_add(self.count, ops.ones_like(self.count))
         share = 1 - ops.minimum(self.count / (self.count + 9), self.decay)
-        for source, average in self.pairs.value:
-            ops.assign(average, (average + (source - average) * share).astype(average.dtype))
+        each(ops.partial(_approach, share), self.sources.value, self.averages.value)
         return share
+
+
+def _approach(share: Any, source: Any, average: Any) -> Any:
+    return ops.assign(average, ops.cast(average + (source - average) * share, average.dtype))
 
 
 @mindspore.jit_class

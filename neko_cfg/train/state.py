@@ -33,7 +33,7 @@ def _weight_files(trainer: Trainer) -> dict[str, dict[str, Any]]:
     training += [item for item in listed if isinstance(item, mindspore.Parameter)]
     training += [parameter for term in trainer.terms for parameter in term.loss.get_parameters()]
     if graph.ema is not None:
-        averages = {id(source): average for source, average in graph.ema.pairs.value}
+        averages = {id(source): average for source, average in graph.ema.pairs}
         files["ema"] = {key: averages.get(id(tensor), tensor) for key, tensor in model.items()}
         training.append(graph.ema.count)
     saved = {id(tensor) for tensors in files.values() for tensor in tensors.values()}
@@ -125,7 +125,7 @@ def inexact_parts(trainer: Trainer) -> list[str]:
 def averaged_weights(trainer: Trainer) -> Iterator[None]:
     """For a while, the network holds its moving average, if it has one."""
     average = trainer.training_step.graph.ema
-    pairs = average.pairs.value if average is not None else ()
+    pairs = average.pairs if average is not None else []
     current = [source.asnumpy().copy() for source, _ in pairs]
     for source, mean in pairs:
         assign(source, mean.asnumpy())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
-from ..models.compiled import Batches, Compiled
+from ..models.compiled import Batches, Compiled, each
 from ..models.ema import MovingAverage
 from ..models.weights import Storage, assign
 from .cluster import Cluster
@@ -139,8 +140,9 @@ class _Graph(nn.Cell):
         sources = list(wrapper.model.get_parameters()) if settings.ema_decay is not None else []
         self.averages = mindspore.ParameterTuple(shadow(parameter, "ema") for parameter in sources)
         self.ema = MovingAverage(sources, self.averages, settings.ema_decay or 0, "ema") if sources else None
-        self.row_product = ops.MatMul(transpose_b=True)
         self.all_reduce = ops.AllReduce() if ranks > 1 else None
+        exchanged = [*(one.size for one in trained), len(terms) + 1, *(one.size for one in statistics)]
+        self.starts = tuple(itertools.accumulate(exchanged[:-1], initial=0))
 
     def objective(self, batches: Any) -> Any:
         outputs = [self.wrapper(batch) for batch in batches]
@@ -160,28 +162,28 @@ class _Graph(nn.Cell):
         gradients, extras = self.gradient(batches)
         values = gradients + extras[:1]
         if self.sums:
-            values = tuple([values[index] + self.sums[index] for index in range(len(values))])
+            values = each(ops.add, values, self.sums)
         return values, extras[1:]
 
     def accumulate(self, batches: Any) -> Any:
         values, predictions = self.summed(batches)
-        _assign_all(self.sums, values)
+        each(ops.assign, self.sums, values)
         return values[-1:] + predictions
 
     def update(self, batches: Any) -> Any:
         values, predictions = self.summed(batches)
-        for total in self.sums:
-            ops.assign(total, ops.zeros_like(total))
+        if self.sums:
+            each(_clear, self.sums)
         gradients, losses = values[:-1], values[-1]
         if self.ranks > 1:
             gradients, losses = self.across_ranks(gradients, ops.concat((losses, self.stop.reshape(1))))
         if self.is_scaled:
-            gradients = tuple([gradient / self.scale for gradient in gradients])
-        squares = ops.addn([self.squared_norm(gradient) for gradient in gradients]).reshape(1)
+            gradients = each(ops.partial(_times, 1 / self.scale), gradients)
+        squares = ops.addn(each(_squared_norm, gradients)).reshape(1)
         if self.max_norm is not None:
             shrink = ops.minimum(self.max_norm / (squares.sqrt().reshape(()) + 1e-6), 1.0)
-            gradients = tuple([gradient * shrink for gradient in gradients])
-        report = ops.concat((squares, losses) + tuple([statistic.reshape(-1) for statistic in self.statistics]))
+            gradients = each(ops.partial(_times, shrink), gradients)
+        report = ops.concat((squares, losses) + each(_flat, self.statistics))
         if ops.isfinite(report.sum() if self.statistics else squares):
             self.optimizer(gradients)
             self.wrapper.after_update()
@@ -189,24 +191,35 @@ class _Graph(nn.Cell):
                 self.ema()
         return (report,) + predictions
 
-    def squared_norm(self, gradient: Any) -> Any:
-        """A matrix product is the CPU's quickest way to a sum of squares."""
-        row = gradient.reshape(1, -1).astype(mindspore.float32)
-        return self.row_product(row, row)
-
     def across_ranks(self, gradients: Any, losses: Any) -> Any:
         """Sum gradients and losses, and average the batch statistics, in one exchange."""
-        values = gradients + (losses,) + tuple([statistic / self.ranks for statistic in self.statistics])
-        flat = self.all_reduce(ops.concat([value.reshape(-1) for value in values]))  # type: ignore[misc]
-        pieces: tuple[Any, ...] = ()
-        start = 0
-        for value in values:
-            pieces += (flat[start : start + value.size].reshape(value.shape),)
-            start += value.size
-        _assign_all(self.statistics, pieces[len(gradients) + 1 :])
+        values = gradients + (losses,) + each(ops.partial(_times, 1 / self.ranks), self.statistics)
+        flat = self.all_reduce(ops.concat(each(_flat, values)))  # type: ignore[misc]
+        pieces = each(ops.partial(_piece, flat), self.starts, values)
+        each(ops.assign, self.statistics, pieces[len(gradients) + 1 :])
         return pieces[: len(gradients)], pieces[len(gradients)]
 
 
-def _assign_all(parameters: Any, values: Any) -> None:
-    for index in range(len(parameters)):
-        ops.assign(parameters[index], values[index])
+_row_product = ops.MatMul(transpose_b=True)
+
+
+def _squared_norm(gradient: Any) -> Any:
+    """A matrix product is the CPU's quickest way to a sum of squares."""
+    row = ops.cast(ops.reshape(gradient, (1, -1)), mindspore.float32)
+    return _row_product(row, row)
+
+
+def _times(factor: Any, value: Any) -> Any:
+    return value * factor
+
+
+def _flat(value: Any) -> Any:
+    return ops.reshape(value, (-1,))
+
+
+def _piece(flat: Any, start: int, model: Any) -> Any:
+    return ops.reshape(flat[start : start + model.size], model.shape)
+
+
+def _clear(total: Any) -> Any:
+    return ops.assign(total, ops.zeros_like(total))

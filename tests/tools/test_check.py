@@ -78,6 +78,10 @@ def test_trainer_keys(work, override, words):
     assert [word for word in words if word not in text] == []
 
 
+def test_no_false_alarm_on_a_class_whose_signature_is_unknown():
+    assert check({"wait": {"_target_": "datetime.timedelta", "days": 2}}) == []
+
+
 def test_no_false_alarm_on_shipped_configs(work):
     configs = [path for path in (work.repository / "cfgs").rglob("*.*") if path.suffix in (".py", ".yaml")]
     problems = {path.stem: [".".join(problem.path) for problem in check(path)] for path in configs}

@@ -113,6 +113,15 @@ def test_half_precision_follows_full_precision(runs):
     assert 0 < runs.distance(runs.weights(full), runs.weights(half)) < 0.01
 
 
+def test_the_eager_step_equals_the_compiled_one_with_every_feature_on(runs):
+    body = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3), _replace_=True)),"
+    body += "train=dict(gradient_accumulation_steps=2, max_grad_norm=0.1, ema_decay=0.9, compile=%s)"
+    compiled, eager = runs.train(body % True), runs.train(body % False)
+    assert (compiled.training_step.is_compiled, eager.training_step.is_compiled) == (True, False)
+    for part in ("model", "ema"):
+        assert runs.distance(runs.weights(compiled, part), runs.weights(eager, part)) < 1e-5
+
+
 @pytest.mark.parametrize(
     "line, reason",
     [
