@@ -5,10 +5,12 @@ python benchmarks/training.py FOLDER_OF_GZIPPED_FILES [mlp lenet resnet20 eager 
 
 import gzip
 import json
+import os
 import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from common import HERE, job, peers_python, run, table
@@ -54,6 +56,17 @@ def compare(title, systems, rounds=1):
     return [result["accuracy"] for result in best.values()]
 
 
+def crowded(measure):
+    """Seconds alone, for the slower of two at once, and on one core."""
+    alone, cpus = measure(), os.sched_getaffinity(0)
+    with ThreadPoolExecutor(2) as pool:
+        pair = [pool.submit(measure) for _ in range(2)]
+    os.sched_setaffinity(0, [min(cpus)])
+    confined = measure()
+    os.sched_setaffinity(0, cpus)
+    return alone["process"], max(one.result()["process"] for one in pair), confined["process"]
+
+
 def main(source, wanted, scratch):
     folders = {name: unpack(source, scratch / name, counts) for name, (_, *counts) in JOBS.items()}
     for name in (name for name in JOBS if name in wanted):
@@ -73,14 +86,12 @@ def main(source, wanted, scratch):
         systems = {"neko-train": lambda: neko(*one_epoch), "eager loop, AVX2": lambda: stock("eager", *one_epoch, AVX2)}
         compare("lenet, 1 epoch, against GeneratorDataset with TrainOneStepCell", systems)
     if "shared" in wanted:
-        rows = []
-        for label, measure in {
-            "neko-train": lambda _: neko(*one_epoch),
-            "stock, AVX2": lambda _: stock("graph", *one_epoch, AVX2),
-        }.items():
-            with ThreadPoolExecutor(2) as pool:
-                rows.append([label, measure(0)["process"], max(r["process"] for r in pool.map(measure, range(2)))])
-        table("lenet, 1 epoch, in seconds", ["system", "alone", "two at once"], rows)
+        rows = [
+            [f"{arguments[0]}, epochs: {arguments[1]}", label, *crowded(partial(system, *arguments))]
+            for arguments in [("mlp", 5, folders["mlp"]), one_epoch]
+            for label, system in {"neko-train": neko, "stock, AVX2": partial(stock, "graph", environment=AVX2)}.items()
+        ]
+        table("Seconds where cores are short", ["job", "system", "alone", "two at once", "on one core"], rows)
     if "inside" in wanted:
         found = job(sys.executable, "inside_the_trainer.py", folders["lenet"], cwd=scratch)
         print(f"\nThe loop adds {found['overhead']:.1%} to LeNet's compiled step.")

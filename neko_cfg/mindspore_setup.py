@@ -1,9 +1,12 @@
-"""Settings that MindSpore reads from the environment. Whatever the user has set already stays."""
+"""The settings of the process that MindSpore runs best under. Whatever the user has set already stays."""
 
 from __future__ import annotations
 
+import contextlib
 import os
+import sys
 import tempfile
+from collections.abc import Iterator
 
 
 def prepare() -> None:
@@ -17,3 +20,18 @@ def prepare() -> None:
     }
     for name, value in settings.items():
         os.environ.setdefault(name, value)
+
+
+@contextlib.contextmanager
+def batch_scheduling() -> Iterator[None]:
+    """Ask Linux not to let this thread take the core from the one that wakes it.
+
+    After a step with a branch, MindSpore wakes the caller, which then spins until that worker is done. Where the two
+    share a core, the spinning would last a whole time slice.
+    """
+    with contextlib.ExitStack() as undo:
+        with contextlib.suppress(OSError):  # some sandboxes refuse, which costs only speed
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield

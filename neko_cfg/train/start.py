@@ -16,6 +16,7 @@ import mindspore
 from ..config.errors import describe
 from ..config.tree import format_path
 from ..config.view import Config, located
+from ..mindspore_setup import batch_scheduling
 from ..models.compiled import generator_states
 from ..runs.checkpoints import Checkpoints
 from ..runs.folder import RunFolder, open_config
@@ -84,7 +85,7 @@ def reopen(folder: RunFolder, overrides: Iterable[str] = (), config: Any = None)
 def _run(trainer: Trainer, save_config: bool = False, notes: Iterable[str] = ()) -> Trainer:
     notes = [*notes, *(_save_config(trainer) if save_config else ())]
     started = time.monotonic()
-    with on_signals(_interrupter(trainer)):
+    with on_signals(_interrupter(trainer)), batch_scheduling():
         try:
             trainer.emit("before_run")
             for line in (_introduction(trainer), *notes):

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import mindspore
 import numpy as np
 import pytest
@@ -32,6 +35,19 @@ def test_the_order_of_events_and_priorities(runs):
         "after_train_epoch", "between_steps", "before_eval_epoch", "before_eval_step", "after_eval_step", "after_eval_epoch",
         "on_log", "before_save", "after_save", "after_run", "close",
     ]  # fmt: skip
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the policy")
+def test_batch_scheduling_lasts_as_long_as_the_run(runs):
+    above = """
+import os
+class Watch(Hook):
+    def after_train_step(self, trainer):
+        trainer.log({'policy': os.sched_getscheduler(0)})"""
+    before = os.sched_getscheduler(0)
+    trainer = runs.train("hooks=dict(watch=Watch()), train=dict(train_steps=1)", above)
+    assert runs.column(trainer, "policy") == [os.SCHED_BATCH if before == os.SCHED_OTHER else before]
+    assert os.sched_getscheduler(0) == before
 
 
 def test_a_misnamed_method_is_refused(runs):
