@@ -26,6 +26,7 @@ from .hooks.base import Hooks
 from .hooks.summary import SummaryHook
 from .optimization import Optimization, freeze
 from .parts import Parts
+from .pooling import speed_up_pooling
 from .precision import apply_precision
 from .step import Outcome, Part, TrainingStep
 
@@ -57,6 +58,7 @@ class Trainer:
             self._frozen_layers = freeze(self.network, settings.freeze)
         with built.blaming("train", "precision"):
             apply_precision(self.wrapper, settings.precision)
+        speed_up_pooling(self.wrapper)
         self.dropout_keys = make_restorable(self.wrapper, built.seed, cluster.rank)
         self.enter_training_mode()
         with built.blaming("train", "layers" if settings.layers else "optimizer"):

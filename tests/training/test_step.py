@@ -12,6 +12,7 @@ from neko_cfg.runs.storage import RunError
 from neko_cfg.train import train
 from neko_cfg.train.dropout import make_restorable
 from neko_cfg.train.loss import CrossEntropyLoss, LossGroup
+from neko_cfg.train.pooling import speed_up_pooling
 from neko_cfg.train.schedules import CosineSchedule, LinearSchedule, MultiStepSchedule
 
 
@@ -213,3 +214,39 @@ def test_a_flat_target_is_not_broadcast(runs):
 
 def test_nested_groups_keep_every_loss():
     assert list(LossGroup(LossGroup(abs, abs), abs)) == ["0_0", "0_1", "1"]
+
+
+@pytest.mark.parametrize(
+    "window, stride, padding, size, dtype, is_swapped",
+    [
+        (2, 2, "valid", (8, 6), np.float32, True),
+        ((3, 2), (3, 2), "same", (9, 4), np.float32, True),
+        (2, 2, "valid", (4, 4), np.float16, True),
+        (2, 2, "valid", (4, 4), np.float64, True),
+        (2, 2, "valid", (7, 6), np.float32, False),
+        (2, 2, "same", (6, 7), np.float32, False),
+        (2, 2, "valid", (2, 4096), np.float32, True),
+        (2, 2, "valid", (2, 20002), np.float32, False),
+        (3, 2, "valid", (6, 6), np.float32, False),
+        (2, 2, "pad", (6, 6), np.float32, False),
+    ],
+)
+def test_quick_pooling_gives_the_stock_values_and_gradients(
+    monkeypatch, window, stride, padding, size, dtype, is_swapped
+):
+    stock, quick = (nn.MaxPool2d(window, stride, padding).set_train() for _ in range(2))
+    speed_up_pooling(quick)
+    x = mindspore.Tensor(np.random.default_rng(0).integers(-2, 2, (2, 3, *size)).astype(dtype))  # many ties
+
+    def measure(layer):
+        def total(x):
+            y = layer(x)
+            return (y * (y + 5)).sum(), y
+
+        gradient, (y,) = mindspore.jit(mindspore.grad(total, has_aux=True))(x)
+        return gradient.asnumpy(), y.asnumpy()
+
+    np.testing.assert_equal(measure(quick), measure(stock))
+    monkeypatch.setattr(mindspore.ops, "adaptive_max_pool2d", lambda x, size: None)
+    assert (quick(x) is None) == is_swapped
+    assert quick.set_train(False)(x) is not None
