@@ -14,7 +14,7 @@ from .failures import MISTAKE, users_frames
 
 
 def check(
-    arguments: Annotated[list[str], Argument(metavar="CONFIG... [KEY=VALUE]...")], cfg_options: CfgOptions = False
+    arguments: Annotated[list[str], Argument(metavar="CONFIG... [KEY=VALUE]")], cfg_options: CfgOptions = False
 ) -> None:
     """Report every problem in each config, without building anything.
 
@@ -70,7 +70,7 @@ def diff(first: Annotated[Path, Argument(metavar="A")], second: Annotated[Path, 
 
 
 def list_names(
-    kind: Annotated[str | None, Argument(metavar="[KIND]")] = None,
+    kind: Annotated[str | None, Argument(metavar="KIND")] = None,
     imports: Annotated[list[str] | None, Option("--import", help="A module that registers names.")] = None,
 ) -> None:
     """List the registered names, with their signatures.
@@ -96,7 +96,7 @@ def list_names(
             print(f"  {name}({', '.join(parameters)})")
 
 
-def init(folder: Annotated[Path, Argument(metavar="[FOLDER]")] = Path()) -> None:
+def init(folder: Annotated[Path, Argument(metavar="FOLDER")] = Path()) -> None:
     """Write the starter cfgs/ into a folder. A file that exists is left alone.
 
     \b

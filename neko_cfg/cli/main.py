@@ -1,6 +1,7 @@
 """`neko` and `neko-train`. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
+from typing import Any
 
 import typer
 
@@ -11,8 +12,8 @@ from .failures import reported
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
-def _application(**options: object) -> typer.Typer:
-    return typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_SETTINGS, **options)  # type: ignore[arg-type]
+def _application() -> typer.Typer:
+    return typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=_SETTINGS)
 
 
 def _run(application: typer.Typer, name: str) -> None:
@@ -22,7 +23,7 @@ def _run(application: typer.Typer, name: str) -> None:
         application(prog_name=name)
 
 
-def main() -> None:
+def _overview() -> None:
     """Configs written as ordinary Python, and a MindSpore trainer that runs them.
 
     \b
@@ -30,13 +31,18 @@ def main() -> None:
     neko train cfgs/py/train/classify/multi_class.py train.train_epochs=3
     neko predict runs/multi_class seven.png
     """
-    application = _application(help=main.__doc__, no_args_is_help=True)
-    commands = dict(
+
+
+def main() -> None:
+    application = _application()
+    application.callback(no_args_is_help=True)(_overview)
+    commands: dict[str, Any] = dict(
         train=runs.train, eval=runs.evaluate, predict=runs.predict, export=runs.export, preview=runs.preview
     )
     commands |= dict(check=configs.check, show=configs.show, explain=configs.explain, diff=configs.diff)
-    for name, command in (commands | dict(list=configs.list_names, init=configs.init)).items():
-        application.command(name)(command)  # type: ignore[type-var]
+    commands |= dict(list=configs.list_names, init=configs.init)
+    for name, command in commands.items():
+        application.command(name)(command)
     _run(application, "neko")
 
 

@@ -15,7 +15,9 @@ from .failures import FAILURE
 
 
 def train(
-    arguments: Annotated[list[str] | None, Argument(metavar="CONFIG [KEY=VALUE]...")] = None,
+    arguments: Annotated[
+        list[str] | None, Argument(metavar="CONFIG [KEY=VALUE]", help="A config, then its overrides.")
+    ] = None,
     resume: Annotated[Path | None, Option(metavar="RUN", help="Continue this run folder.")] = None,
     sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Train once with each value.")] = None,
     paired: Annotated[bool, Option("--zip", help="Pair the sweeps' values, in place of all combinations.")] = False,
