@@ -8,6 +8,7 @@ from typing import Any
 
 import mindspore
 import numpy as np
+from mindspore.graph.api import _pynative_executor
 
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
@@ -50,8 +51,13 @@ class Compiled:
                     if generator_states() != before:
                         self._go_eager("it draws Python or NumPy random numbers, which compiling would freeze")
                     return result
-        with seeded_globals(seed):
-            result = self._function(tuple(map(_Batch, regrouped(keys, tensors))))
+        try:
+            with seeded_globals(seed):
+                result = self._function(tuple(map(_Batch, regrouped(keys, tensors))))
+        except BaseException:
+            # Else MindSpore goes on recording gradients, through whatever this process runs next.
+            _pynative_executor.clear_res()
+            raise
         if reason:  # said only now: had the eager run failed too, its error would be the real one
             self._go_eager(reason)
         return result

@@ -165,6 +165,15 @@ def test_mistakes(runs, body, words):
     runs.work.refusal(lambda: runs.train(body), *words)
 
 
+def test_a_failed_run_leaves_the_process_fit_for_the_next(runs):
+    runs.work.refusal(
+        lambda: runs.train("train=dict(loss=LossContainer(CrossEntropyLoss(), key_map='inputs.x -> 0'))"), "'x'"
+    )
+    config = runs.work.repository / "cfgs/py/train/classify/multi_class.py"
+    assert not mindspore.graph.api._pynative_executor.grad_flag()
+    assert train(config, ["train.train_steps=2"]).training_step.is_compiled
+
+
 def test_dropout_masks_are_independent_and_of_the_right_rate():
     layer = nn.Dropout(p=0.3).set_train()
     make_restorable(layer, seed=0, rank=0)
