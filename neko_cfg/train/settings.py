@@ -77,6 +77,7 @@ def training_problems(checker: Checker) -> Iterator[ConfigError]:
             yield checker.missing(path, "the trainer needs it.", "set it, or inherit from cfgs/py/train/train_base.py.")
     if not any(checker.is_set(("train", key)) for key in ("train_epochs", "train_steps")):
         yield checker.missing(("train", "train_epochs"), "the run has no length.", "set it, or train.train_steps.")
+    yield from _hook_problems(checker)
     optimizer = checker.find(("train", "optimizer"))
     if (
         optimizer
@@ -86,6 +87,16 @@ def training_problems(checker: Checker) -> Iterator[ConfigError]:
     ):
         fix = "write partial(nn.Adam, learning_rate=1e-3), or add _partial_: true."
         yield ConfigError.at(optimizer, "the trainer must give the optimizer its parameters.", fix)
+
+
+def _hook_problems(checker: Checker) -> Iterator[ConfigError]:
+    section = checker.find(("hooks",))
+    for place in section.children() if section and type(section.value) is Node else ():
+        from .hooks.base import Hook, misnamed_methods  # here, since it imports MindSpore
+
+        kind = checker.target_at(place.path)
+        if isinstance(kind, type) and issubclass(kind, Hook):
+            yield from (ConfigError.at(place, error.problem, error.fix) for error in misnamed_methods(kind))
 
 
 def _has_parameters(call: Node) -> bool:

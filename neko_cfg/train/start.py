@@ -54,7 +54,7 @@ def resume(run: Any, overrides: Iterable[str] = (), config: Any = None) -> Train
             inexact = state.inexact_parts(trainer)
             state.load_checkpoint(trainer, checkpoints.find())
             if overrides:  # the user wants more of a run that may have stopped early
-                trainer.stop_reason = None
+                trainer.stop_step = None
             trainer.emit("after_load")
             notes = [f"This resume is not exact: the random state of {part} cannot be saved." for part in inexact]
         return _run(trainer, bool(overrides) and trainer.cluster.rank == 0, notes)

@@ -19,7 +19,7 @@ from ..runs.checkpoints import Checkpoints, read_arrays, read_state
 if TYPE_CHECKING:
     from .trainer import Trainer
 
-_PROGRESS = ("step", "epoch", "best_step", "skipped_steps", "stop_reason", "latest")
+_PROGRESS = ("step", "epoch", "best_step", "skipped_steps", "stop_step", "latest")
 
 
 def _weight_files(trainer: Trainer) -> dict[str, dict[str, Any]]:

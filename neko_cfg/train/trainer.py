@@ -87,7 +87,8 @@ class Trainer:
         self.epoch = 0  # the one under way, counted from 1
         self.skipped_steps = 0  # in a row, for a gradient that was not finite
         self.best_step: int | None = None
-        self.stop_reason: str | None = None
+        self.stop_step: int | None = None  # where a hook has asked for an early end
+        self.earliest_stop = 0
         self.record: dict[str, Any] = {}  # what will be logged for this step
         self.latest: dict[str, Any] = {}  # the last logged value of each quantity
         self.wants_interrupt = self.is_interrupted = False
@@ -124,7 +125,7 @@ class Trainer:
 
     @property
     def is_finished(self) -> bool:
-        return self.step >= self.total_steps or self.stop_reason is not None
+        return self.step >= self.total_steps or (self.stop_step is not None and self.step >= self.stop_step)
 
     @property
     def loss(self) -> float:
@@ -141,9 +142,10 @@ class Trainer:
         self.emit("on_message", text)
 
     def stop(self, reason: str) -> None:
-        """Finish the run after this step. With several ranks, all must call it."""
-        self.stop_reason = reason
-        self.say(f"Stopping early: {reason}.")
+        """Finish after this step, or the next if it is too late to evaluate this one. All ranks must call it."""
+        if self.stop_step is None:
+            self.stop_step = max(self.step, self.earliest_stop)
+            self.say(f"Stopping early: {reason}.")
 
     def evaluate(self) -> dict[str, Any]:
         with state.averaged_weights(self):

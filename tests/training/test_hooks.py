@@ -5,6 +5,7 @@ import mindspore
 import numpy as np
 import pytest
 
+from neko_cfg import check
 from neko_cfg.evaluate import F1, MAE, MSE, Accuracy, TopKAccuracy
 from neko_cfg.evaluate.metrics import Metrics
 from neko_cfg.runs.checkpoints import Checkpoints
@@ -53,6 +54,20 @@ class Watch(Hook):
 def test_a_misnamed_method_is_refused(runs):
     above = "class Old(Hook):\n    def after_train_iter(self, runner): pass"
     runs.work.refusal(lambda: runs.train("hooks=dict(old=Old())", above), "never be called", "'after_train_step'")
+    (problem,) = check(runs.config("hooks=dict(old=Old())", above))
+    assert (problem.path, problem.fix) == (("hooks", "old"), "did you mean 'after_train_step'?")
+
+
+@pytest.mark.parametrize(
+    "event, asked, last", [("after_train_step", 3, 3), ("on_log", 3, 4), ("on_log", 6, 6), ("before_train_step", 3, 4)]
+)
+def test_a_stopped_run_ends_with_the_score_of_its_last_weights(runs, event, asked, last):
+    above = f"class Stop(Hook):\n    def {event}(self, trainer, *_):\n        if trainer.step >= {asked}: trainer.stop('done')"
+    trainer = runs.train("hooks=dict(stop=Stop())", above)
+    record = runs.records(trainer)[-1]
+    assert trainer.step == record["step"] == Checkpoints(trainer.folder.path).steps()[-1] == last
+    assert trainer.folder.record["result"]["eval/acc"] == record["eval/acc"]
+    assert runs.column(trainer, "step") == list(range(1, last + 1))
 
 
 def test_early_stopping_keeps_the_best_and_the_last(runs):

@@ -112,6 +112,14 @@ class Checker(Walker):
         except (ConfigError, NeedsBuilding):
             return None
 
+    def target_at(self, path: KeyPath) -> Any:
+        """What the call at a path would call, if that can be found."""
+        place = self.find(path)
+        try:
+            return self.resolver.target_of(place.child(TARGET)) if place and is_call(place.value) else None
+        except (ConfigError, NeedsBuilding):
+            return None
+
     def is_set(self, path: KeyPath) -> bool:
         """Whether a key has a value other than None. One that cannot be read is reported elsewhere."""
         parent = self.find(path[:-1])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...config.errors import ConfigError, suggest
@@ -85,11 +85,16 @@ def _checked(name: str, hook: Any) -> Hook:
     hook = hook() if isinstance(hook, functools.partial) else hook
     if not isinstance(hook, Hook):
         raise ConfigError(f"{name} is {hook!r}, not a hook.", fix="subclass neko_cfg.train.Hook, and call the class.")
-    for method in dir(type(hook)):
-        if method.startswith(_PHASES[:2]) and method not in EVENTS and callable(getattr(hook, method)):
-            fix = suggest(method.replace("iter", "step").replace("_val", "_eval"), EVENTS)
-            raise ConfigError(f"{type(hook).__name__}.{method} would never be called.", fix=fix)
+    for problem in misnamed_methods(type(hook)):
+        raise problem
     return hook
+
+
+def misnamed_methods(kind: type[Hook]) -> Iterator[ConfigError]:
+    for method in dir(kind):
+        if method.startswith(_PHASES[:2]) and method not in EVENTS and callable(getattr(kind, method)):
+            fix = suggest(method.replace("iter", "step").replace("_val", "_eval"), EVENTS)
+            yield ConfigError(f"{kind.__name__}.{method} would never be called.", fix=fix)
 
 
 def _priority(name: str, hook: Hook) -> int:

@@ -39,6 +39,8 @@ class EvaluationHook(Hook):
                 raise
             if _improves(score, self.best_score, evaluator.higher_is_better):
                 self.best_score, trainer.best_step = score, trainer.step
+        else:  # a run's result must be the score of its last weights
+            trainer.earliest_stop = trainer.step + 1
 
     def state_dict(self) -> dict[str, Any]:
         return {"best_score": self.best_score}

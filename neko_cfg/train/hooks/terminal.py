@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import shutil
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,8 @@ class TerminalLogger(Hook):
         if now - self._shown >= (_REDRAW_SECONDS if self._bar else _PLAIN_LINE_SECONDS):
             line, self._shown = f"{_position(trainer)}  loss {trainer.loss:.4f}  {self._pace(trainer)}", now
             if self._bar:
+                # A terminal's "^C" must fit on the line, or the bar loses its place.
+                self._bar.console.width = shutil.get_terminal_size().columns - 3
                 self._bar.update(self._task, completed=trainer.step, description=line, refresh=True)
             else:
                 print(line, flush=True)
