@@ -91,11 +91,14 @@ def training_problems(checker: Checker) -> Iterator[ConfigError]:
 
 def _hook_problems(checker: Checker) -> Iterator[ConfigError]:
     section = checker.find(("hooks",))
-    for place in section.children() if section and type(section.value) is Node else ():
-        from .hooks.base import Hook, misnamed_methods  # here, since it imports MindSpore
+    places = section.children() if section and type(section.value) is Node else ()
+    classes = [(place, kind) for place in places if isinstance(kind := checker.target_at(place.path), type)]
+    if not classes:
+        return
+    from .hooks.base import Hook, misnamed_methods  # only now, since it imports MindSpore
 
-        kind = checker.target_at(place.path)
-        if isinstance(kind, type) and issubclass(kind, Hook):
+    for place, kind in classes:
+        if issubclass(kind, Hook):
             yield from (ConfigError.at(place, error.problem, error.fix) for error in misnamed_methods(kind))
 
 

@@ -88,7 +88,7 @@ class Trainer:
         self.skipped_steps = 0  # in a row, for a gradient that was not finite
         self.best_step: int | None = None
         self.stop_step: int | None = None  # where a hook has asked for an early end
-        self.earliest_stop = 0
+        self.earliest_stop = 0  # the first step that can still be evaluated
         self.record: dict[str, Any] = {}  # what will be logged for this step
         self.latest: dict[str, Any] = {}  # the last logged value of each quantity
         self.wants_interrupt = self.is_interrupted = False
