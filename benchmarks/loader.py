@@ -12,8 +12,8 @@ from common import table
 from PIL import Image
 
 from neko_cfg import data
+from neko_cfg.backend.environment import prepare
 from neko_cfg.data.handler import HandlerChain, ImageHandler, LoadImageHandler
-from neko_cfg.mindspore_setup import prepare
 
 MEAN, STD = np.array([0.49, 0.48, 0.45]), np.array([0.25, 0.24, 0.26])
 

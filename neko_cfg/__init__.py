@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from . import mindspore_names
+from .backend import names as mindspore_names
 from .config import signatures, targets
 from .config.builder import Builder, instantiate
 from .config.errors import ConfigError
+from .config.lazy import lazy_attributes
 from .config.load import load_config
 from .config.python.decorator import neko_cfg
 from .config.python.functions import disable_neko_cfg
 from .config.view import Config, to_dict, to_omegaconf
-from .lazy import lazy_attributes
 from .registry import ModuleType, Register, Registry, table
 
 if TYPE_CHECKING:

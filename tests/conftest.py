@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from neko_cfg import ConfigError, load_config
-from neko_cfg.mindspore_setup import prepare
+from neko_cfg.backend.environment import prepare
 from neko_cfg.registry.table import REGISTERED
 
 prepare()

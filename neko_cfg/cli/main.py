@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from ..mindspore_setup import prepare
+from ..backend.environment import prepare
 from . import configs, runs
 from .failures import reported
 

@@ -32,8 +32,8 @@ def train(
     neko-train --resume runs/multi_class
     """
     from .. import train as training
+    from ..backend.launch import INTERRUPTED, launch
     from ..runs.folder import RunFolder
-    from ..train.processes import INTERRUPTED, launch
 
     arguments = arguments or []
     if not (arguments or resume) or (resume and (sweep or (arguments and os.path.isfile(arguments[0])))):
@@ -58,7 +58,7 @@ def train(
 
 
 def _print_sweep(variants: list[Any]) -> None:
-    from ..train.wording import format_value
+    from ..runs.wording import format_value
 
     scores = list(dict.fromkeys(name for variant in variants for name in variant.result if name != "step"))
     rows = [[*(text.partition("=")[0] for text in variants[0].overrides), "status", *scores, "folder"]]
@@ -90,8 +90,8 @@ def evaluate(
     \b
     neko eval runs/multi_class --checkpoint best
     """
+    from ..runs.wording import format_values
     from ..train import evaluate
-    from ..train.wording import format_values
 
     scores = evaluate(run, overrides or (), checkpoint)
     scored = f"step {scores.step}" + (f", {scores.samples:,} samples" if scores.samples else "")
@@ -110,8 +110,8 @@ def predict(
     \b
     neko predict runs/image_folder photo.jpg more_photos/
     """
+    from ..runs.wording import format_value
     from ..train import predict
-    from ..train.wording import format_value
 
     predictions = predict(run, files, checkpoint)
     if as_json:

@@ -5,8 +5,8 @@ import sys
 
 if __name__ == "__main__":
     sys.path.pop(0)  # this folder, whose modules must not hide the user's
+    from neko_cfg.backend.launch import report
     from neko_cfg.cli.main import train_main
-    from neko_cfg.train.processes import report
 
     report("pid", os.getpid())
     try:

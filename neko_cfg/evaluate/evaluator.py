@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..backend.compiled import Compiled
 from ..config.errors import ConfigError, suggest
 from ..data.collate import for_network
 from ..data.keymap import KeyMapSpec, as_arguments, parse_key_map, pick
 from ..data.loader import Batch
-from ..models.compiled import Compiled
 from .metrics import Accuracy, Metrics
 
 PREDICTION_AND_LABEL = ("pred.pred -> 0", "inputs.label -> 1")

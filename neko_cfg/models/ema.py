@@ -8,8 +8,8 @@ from typing import Any
 import mindspore
 from mindspore import nn, ops
 
+from ..backend.compiled import each
 from ..config.errors import ConfigError
-from .compiled import each
 
 
 class MovingAverage(nn.Cell):

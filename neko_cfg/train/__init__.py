@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from ..lazy import lazy_attributes
-from ..mindspore_setup import prepare
+from ..backend.environment import prepare
+from ..config.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from .finished import evaluate, export, predict
+    from ..inference.stored import evaluate, export, predict
     from .hooks import Hook
     from .start import resume, train
     from .sweeps import sweep
@@ -18,5 +18,5 @@ __all__ = ["Hook", "Trainer", "evaluate", "export", "predict", "resume", "sweep"
 __getattr__ = lazy_attributes(
     __name__,
     dict(Hook="hooks", Trainer="trainer", train="start", resume="start", sweep="sweeps")
-    | dict.fromkeys(["evaluate", "export", "predict"], "finished"),
+    | dict.fromkeys(["evaluate", "export", "predict"], ".inference.stored"),
 )

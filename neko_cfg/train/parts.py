@@ -10,6 +10,7 @@ from typing import Any
 
 import mindspore
 
+from ..backend.cluster import Cluster
 from ..config.builder import Builder
 from ..config.errors import ConfigError, describe, suggest
 from ..config.tree import TARGET
@@ -22,7 +23,6 @@ from ..evaluate import Evaluator
 from ..models.weights import restoring
 from ..models.wrapper import SingleWrapper, as_wrapper
 from ..registry.slots import typed_slots
-from .cluster import Cluster
 from .loss import CrossEntropyLoss, LossGroup
 from .settings import DEFAULT_SEED, Settings
 from .step import Term

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from ..backend.cluster import Cluster
 from ..config.errors import ConfigError, suggest
 from ..data.collate import for_network, select
 from ..data.context import TRAINING, Context, sample_keys
@@ -14,7 +15,6 @@ from ..data.dataset import BaseDataset
 from ..data.show import grid, show_sample
 from ..data.transform import brief
 from ..runs.folder import open_config
-from .cluster import Cluster
 from .parts import Parts
 from .start import load_seeded
 

@@ -13,20 +13,20 @@ from typing import Any
 
 import mindspore
 
+from ..backend.compiled import generator_states
+from ..backend.environment import batch_scheduling
+from ..backend.launch import on_signals
 from ..config.errors import describe
 from ..config.tree import format_path
 from ..config.view import Config, located
-from ..mindspore_setup import batch_scheduling
-from ..models.compiled import generator_states
 from ..runs.checkpoints import Checkpoints
 from ..runs.folder import RunFolder, open_config
+from ..runs.wording import format_values
 from . import state
 from .parts import Parts, seed_everything
 from .problems import require_valid
-from .processes import on_signals
 from .settings import DEFAULT_SEED
 from .trainer import Trainer
-from .wording import format_values
 
 
 def train(config: Any, overrides: Iterable[str] = ()) -> Trainer:

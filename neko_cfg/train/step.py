@@ -11,12 +11,12 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
-from ..models.compiled import Batches, Compiled, each
+from ..backend.cluster import Cluster
+from ..backend.compiled import Batches, Compiled, each
+from ..backend.precision import LossScale
 from ..models.ema import MovingAverage
 from ..models.weights import Storage, assign
-from .cluster import Cluster
 from .optimization import Knob
-from .precision import LossScale
 from .settings import Settings
 
 

@@ -10,6 +10,10 @@ from typing import Any
 
 import mindspore
 
+from ..backend.cluster import join_cluster
+from ..backend.precision import apply_precision
+from ..backend.quick_layers import speed_up_pooling
+from ..backend.randomness import make_restorable
 from ..config.view import Config
 from ..data.context import seeded_globals
 from ..data.keymap import call_with
@@ -18,16 +22,12 @@ from ..evaluate.metrics import as_plain
 from ..runs.folder import RunFolder
 from ..runs.storage import RunError
 from . import state
-from .cluster import join_cluster
-from .dropout import make_restorable
 from .feed import Feed
 from .hooks import CheckpointHook, EvaluationHook, JsonLinesLogger, PlotHook, TerminalLogger
 from .hooks.base import Hooks
 from .hooks.summary import SummaryHook
 from .optimization import Optimization, freeze
 from .parts import Parts
-from .pooling import speed_up_pooling
-from .precision import apply_precision
 from .step import Outcome, Part, TrainingStep
 
 

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from mindspore import nn
 
+from neko_cfg.backend.quick_layers import speed_up_pooling
+from neko_cfg.backend.randomness import make_restorable
 from neko_cfg.data.collate import for_network
 from neko_cfg.models import MLP, SmallConvNet
 from neko_cfg.models.weights import arrays_of, tensors_of
 from neko_cfg.runs.storage import RunError
 from neko_cfg.train import train
-from neko_cfg.train.dropout import make_restorable
 from neko_cfg.train.loss import CrossEntropyLoss, LossGroup
-from neko_cfg.train.pooling import speed_up_pooling
 from neko_cfg.train.schedules import CosineSchedule, LinearSchedule, MultiStepSchedule
 
 

@@ -8,7 +8,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from ..wording import format_values
+from ...runs.wording import format_values
 from .base import Hook
 
 if TYPE_CHECKING:

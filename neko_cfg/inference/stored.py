@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 import mindspore
 import numpy as np
 
+from ..backend.cluster import Cluster
+from ..backend.compiled import regrouped
+from ..backend.precision import apply_precision
 from ..config.errors import ConfigError, describe, suggest
 from ..config.tree import TARGET
 from ..data.dataset import BaseDataset
@@ -22,16 +25,13 @@ from ..data.lists import DataLoaders, TfmdDL, TfmdLists, as_loader
 from ..data.loader import Loader
 from ..data.sources.base import IndexSource
 from ..evaluate.evaluator import Inference
-from ..models.compiled import regrouped
 from ..models.weights import fill, tensors_of
 from ..models.wrapper import run_network
 from ..runs.checkpoints import Checkpoints, final_weights, read_arrays, read_state
 from ..runs.folder import RunFolder
 from ..runs.storage import RunError
-from .cluster import Cluster
-from .parts import Parts, called
-from .precision import apply_precision
-from .start import reopen
+from ..train.parts import Parts, called
+from ..train.start import reopen
 
 
 class _Trained:

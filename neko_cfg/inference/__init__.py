@@ -1,0 +1,1 @@
+"""A stored run, used: evaluated, asked for predictions, or exported."""
