@@ -8,6 +8,7 @@ from .config.builder import Builder, instantiate
 from .config.errors import ConfigError
 from .config.lazy import lazy_attributes
 from .config.load import load_config
+from .config.markers import DELETE, ref, replace
 from .config.python.decorator import neko_cfg
 from .config.python.functions import disable_neko_cfg
 from .config.view import Config, to_dict, to_omegaconf
@@ -24,6 +25,7 @@ targets.REGISTRATIONS.append(table.registrations)
 __getattr__ = lazy_attributes(__name__, dict.fromkeys(["check", "diff", "explain", "show"], "tools"))
 
 __all__ = [
+    "DELETE",
     "Builder",
     "Config",
     "ConfigError",
@@ -37,6 +39,8 @@ __all__ = [
     "instantiate",
     "load_config",
     "neko_cfg",
+    "ref",
+    "replace",
     "show",
     "to_dict",
     "to_omegaconf",

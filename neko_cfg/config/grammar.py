@@ -99,6 +99,9 @@ class _Visitor(GrammarVisitor):
         name, arguments = call["name"], call["args"]
         if name == "calc":
             return calculate(*arguments)
+        if name == "secret":
+            (path,) = map(str, arguments)
+            return self.resolver.secret(self.place, path)
         if name != "shared" and not self.resolver.may_run:
             raise NeedsBuilding
         if name == "import":
@@ -111,7 +114,7 @@ class _Visitor(GrammarVisitor):
             return self.resolver.operand(self.place, path)
         function = BaseContainer._resolvers.get(name)
         if function is None:
-            fix = suggest(name, {"calc", "import", "shared", *BaseContainer._resolvers})
+            fix = suggest(name, {"calc", "import", "secret", "shared", *BaseContainer._resolvers})
             raise ConfigError.at(self.place, f"there is no resolver {name!r}.", fix)
         result = function(*self._surroundings(function), arguments, call["args_str"])
         is_leaf = isinstance(result, OmegaNode) and not isinstance(result, Container)

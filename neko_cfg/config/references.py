@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -152,6 +153,17 @@ class Resolver:
     def operand(self, place: Place, path: str) -> Any:
         """The plain value of a reference that is part of a text or a resolver's argument."""
         return self._plain(self.referent(place, path), place, ())
+
+    def secret(self, place: Place, path: str) -> Any:
+        """What an override has given again for the key `path`. Only building insists on it."""
+        with contextlib.suppress(MissingKeyError):
+            found = self.locate(parse_path(path) or (path,))
+            if not (type(found.value) is str and "${secret:" in found.value):
+                return self.operand(place, path)
+        if self._build is None:
+            raise NeedsBuilding
+        problem = f"needs the secret {path}, which was given on the command line and is not stored."
+        raise ConfigError.at(place, problem, f"give it again: {path}=VALUE")
 
     def _plain(self, written: Place, user: Place, inside: tuple[Place, ...]) -> Any:
         found = self.follow(written)

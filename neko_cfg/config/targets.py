@@ -21,6 +21,7 @@ REGISTRATIONS: list[Callable[[str], list[tuple[Any, ...]]]] = []  # (function, *
 
 
 _CALL_OPTIONS = CALL_MARKERS | {REPLACE}
+_PROCESS_OBJECTS = (("os", "environ"), ("os", "environb"), ("sys", "stdin"), ("sys", "stdout"), ("sys", "stderr"))
 
 
 def is_method_name(target: Any) -> bool:
@@ -89,8 +90,10 @@ def import_name(value: Any) -> tuple[str, str] | None:
         if name := namer(value):
             module, _, attribute = name.rpartition(".")
             return module, attribute
+    if named := _process_object(value):
+        return named
     owner = getattr(value, "__self__", None)
-    if isinstance(owner, type):
+    if isinstance(owner, type) or _process_object(owner):
         named = import_name(owner)
         return named and (named[0], f"{named[1]}.{value.__name__}")
     if owner is not None and type(value) in (MethodType, BuiltinMethodType):
@@ -112,4 +115,12 @@ def import_name(value: Any) -> tuple[str, str] | None:
             found = getattr(found, step, None)
         if found is value and value is not None:
             return module, qualified
+    return None
+
+
+def _process_object(value: Any) -> tuple[str, str] | None:
+    """The name of an object that every process has one of, such as `os.environ`."""
+    for module, name in _PROCESS_OBJECTS if value is not None else ():
+        if getattr(sys.modules[module], name, None) is value:
+            return module, name
     return None

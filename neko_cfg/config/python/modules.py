@@ -14,6 +14,7 @@ from typing import Any
 from ..errors import ConfigError, suggest
 from ..files import Files
 from ..imports import importable, search_roots
+from ..surroundings import Surroundings
 from .failures import user_code
 from .handler import Handler
 from .rewrite import Rewriter
@@ -73,7 +74,8 @@ class Modules:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._modules: dict[str, ModuleType] = {}
-        self.side_effects: list[tuple[ast.stmt, dict[str, Any]]] = []  # each with the variables that it saw
+        self.surroundings = Surroundings()
+        self.side_effects = self.surroundings.statements
         self._packages: dict[str, ModuleType] = {}
         self._builtins = {**vars(builtins), "__import__": self._import}
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from types import BuiltinMethodType, GeneratorType
 from typing import Any
 
 from ..capture import VIEWS
-from ..tree import Origin, entries
+from ..markers import ref, replace
+from ..tree import REPLACE, Origin, entries
 from .functions import ConfigFunction
-from .session import Session
+from .session import Session, Waiting
 from .sites import Site
 
 _PLUMBING = (dict, list, tuple, zip, enumerate)
@@ -24,13 +26,17 @@ def runs_while_loading(target: Any) -> bool:
         return target in _PLUMBING
     if kind is BuiltinMethodType:
         return type(target.__self__) in (dict, list) or target.__self__ is dict
-    return kind is ConfigFunction
+    return kind is ConfigFunction or target is ref or target is replace
 
 
 def plumb(session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Run a config function or container plumbing, which leave the items that they handle deferred."""
     if target is dict and not arguments:
         return session.own(keywords, dict(site.keyed), site.origin)
+    if target is ref:
+        return ref(*map(session.need, arguments, repeat(False)), **keywords)
+    if target is replace:
+        return _replacing(session, site, *arguments, **keywords)
     if type(target) is ConfigFunction:
         result = target.body(*arguments, **keywords)
         return session.own(result, {}, site.origin) if type(result) is GeneratorType else result
@@ -43,6 +49,16 @@ def plumb(session: Session, site: Site, target: Any, arguments: tuple[Any, ...],
     if target is dict:
         result = {session.use(key): item for key, item in result.items()}
     return session.own(result, inherited_origins(session, result, arguments, site.origin) | site.keyed, site.origin)
+
+
+def _replacing(session: Session, site: Site, value: Any, /) -> Any:
+    if type(value) is Waiting:  # marked in place, since one call is one object
+        value.node[REPLACE], value.node.origins = True, {**value.node.origins, REPLACE: site.origin}
+        return value
+    marked = replace(value)
+    if marked is value:
+        return value
+    return session.own(marked, inherited_origins(session, marked, [value], site.origin), site.origin)
 
 
 def _container_method(session: Session, site: Site, method: Any, arguments: Any, keywords: dict[str, Any]) -> Any:

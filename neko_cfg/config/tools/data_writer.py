@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import pathlib
 from typing import Any
 
@@ -12,9 +13,10 @@ from ..errors import bounded, collector_paused
 from ..load import MINDFORMERS_BASE
 from ..readers.placeholders import filled
 from ..readers.yaml_file import EXPONENT, TAG
+from ..secrets import Secrets
 from ..targets import import_name
 from ..tree import CONTAINERS, EDITS, PLAIN_TYPE, SCALARS, TARGET, Node, Place, format_path, is_call
-from .source_code import Unwritable
+from .source_code import ALTERED_SECRET, Unwritable
 from .writing import refusal, standalone, thawed
 
 
@@ -44,6 +46,7 @@ def to_json(config: Any) -> str:
 
 def _plain(config: Any, form: str) -> Any:
     first_uses: dict[int, Place] = {}
+    secrets = Secrets(config)
 
     def convert(written: Place) -> Any:
         try:
@@ -52,11 +55,13 @@ def _plain(config: Any, form: str) -> Any:
             if is_call(value) and first_uses.setdefault(id(value), place) is not place:
                 return _shared(first_uses[id(value)])
             if type(value) not in CONTAINERS:
-                return _leaf(place)
+                return _leaf(place, secrets)
             if type(value) is not Node:
                 return PLAIN_TYPE[type(value)](map(convert, place.children()))
             if any(type(key) not in SCALARS for key in value) or (not place.path and MINDFORMERS_BASE in value):
                 raise Unwritable("one of its keys would read differently")
+            if any(type(key) is str and secrets.redact(key) != key for key in value):
+                raise Unwritable("one of its keys holds a secret")
             return {child.key: convert(child) for child in place.children()}
         except Unwritable as reason:
             raise refusal(written, reason, form) from None
@@ -71,8 +76,12 @@ def _shared(first: Place) -> str:
     return f"${{shared:{path}}}"
 
 
-def _leaf(place: Place) -> Any:
+def _leaf(place: Place, secrets: Secrets) -> Any:
     value = place.value
+    if isinstance(value, (bytes, pathlib.Path)) and secrets.redact(text := os.fsdecode(value)) != text:
+        raise Unwritable("it holds a secret, and only plain text can refer to one")
+    if type(value) is str and secrets.is_disguised_in(value):
+        raise Unwritable(ALTERED_SECRET)
     if type(value) is str and filled(value, "") != value:
         raise Unwritable("its {{...}} would be filled in")
     if type(value) in SCALARS or type(value) is bytes or isinstance(value, pathlib.Path):

@@ -13,13 +13,15 @@ import os
 import pathlib
 import re
 import sys
+from collections.abc import Callable
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..python.functions import ConfigFunction
 from ..python.modules import ASSIGNED_OUTSIDE, ConfigModule
+from ..secrets import Secrets
 from ..targets import import_name
-from .source_code import Unwritable, definition_of, names_read_at_once, outside_names, unwrapped
+from .source_code import ALTERED_SECRET, Unwritable, definition_of, names_read_at_once, outside_names, unwrapped
 
 __all__ = ["PythonModule", "Unwritable"]
 
@@ -28,7 +30,8 @@ _OWN_ROOT = str(pathlib.Path(__file__).parents[3])
 
 
 class PythonModule:
-    def __init__(self) -> None:
+    def __init__(self, secrets: Secrets | None = None) -> None:
+        self._secrets = Secrets() if secrets is None else secrets
         self.roots: set[str] = set()  # folders of the user's own modules
         self.definitions: list[str] = []
         self._imports: dict[tuple[str, str | None], str] = {}
@@ -91,7 +94,9 @@ class PythonModule:
         kind, write = type(value), self.expression
         if kind is float and not math.isfinite(value):
             return ("-" if value < 0 else "") + self.imported("math", "inf" if math.isinf(value) else "nan")
-        if value is None or kind in (str, int, float, bool, bytes, range, type(...)):
+        if kind is str or kind is bytes:
+            return self._text(value)
+        if value is None or kind in (int, float, bool, range, type(...)):
             return repr(value)
         if id(value) in self._variables:
             return self._variables[id(value)][1]
@@ -110,6 +115,28 @@ class PythonModule:
         if kind is not ConfigFunction and isinstance(unwrapped(value), (FunctionType, type)):
             return self._carried(value)
         return self._constructed(value)
+
+    def _text(self, value: str | bytes) -> str:
+        """A literal, or a sum of literals and of variables that read secrets from the environment."""
+        text = value if isinstance(value, str) else value.decode(errors="surrogateescape")
+        if self._secrets.is_disguised_in(text):
+            raise Unwritable(ALTERED_SECRET)
+        pieces = self._secrets.pieces(text)
+        if len(pieces) == 1:
+            return repr(value)
+        terms = [self._secret(piece) if index % 2 else repr(piece) for index, piece in enumerate(pieces) if piece]
+        joined = " + ".join(terms)
+        return joined if isinstance(value, str) else f"({joined}).encode(errors='surrogateescape')"
+
+    def _secret(self, secret: str) -> str:
+        if secret not in self._secrets.variables:
+            raise Unwritable("it holds a secret that an override gave")
+        name = self._secrets.variables[secret]
+        if ("secret", name) not in self._variables:
+            variable = self.fresh_name(f"{name}_value")
+            self._variables["secret", name] = secret, variable
+            self.definitions.append(f"{variable} = {self.imported('os')}.environ[{name!r}]")
+        return self._variables["secret", name][1]
 
     def _constructed(self, value: Any) -> str:
         kind, keywords = type(value), {}
@@ -183,7 +210,7 @@ class PythonModule:
         for part in ast.walk(definition):
             if type(part) is ast.Name:
                 part.id = names.get(part.id, part.id)
-        return ast.unparse(definition)
+        return ast.unparse(_Texts(self._text).visit(definition) if self._secrets else definition)
 
     def _import_submodules(self, definition: ast.AST, scope: dict[str, Any]) -> None:
         """`import a.b` binds only `a`, yet the code may go on to read `a.b`."""
@@ -213,6 +240,23 @@ def _with_current_defaults(arguments: ast.arguments, function: FunctionType) -> 
     arguments.defaults = list(map(named, positional, defaults))
     arguments.kw_defaults = [named(p, by_keyword[p.arg]) if p.arg in by_keyword else None for p in arguments.kwonlyargs]
     return values
+
+
+class _Texts(ast.NodeTransformer):
+    """Writes each text of a piece of source anew, as `write` gives it."""
+
+    def __init__(self, write: Callable[[Any], str]) -> None:
+        self._write = write
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return ast.parse(self._write(node.value), mode="eval").body if type(node.value) in (str, bytes) else node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        parts = map(self.visit, node.values)
+        node.values = [
+            part if type(part) in (ast.Constant, ast.FormattedValue) else ast.FormattedValue(part, -1) for part in parts
+        ]
+        return node
 
 
 class _ParentVariables(ast.NodeTransformer):

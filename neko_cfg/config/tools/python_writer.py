@@ -15,11 +15,13 @@ from ..construction import CUSTOM_IMPORTS
 from ..errors import ConfigError, bounded, collector_paused
 from ..imports import project_root
 from ..python.plumbing import runs_while_loading
+from ..secrets import Secrets
 from ..targets import REGISTRATIONS, is_method_name
 from ..text import with_braces
 from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Origin, Place, is_call, walk
 from ..view import located
 from .python_module import PythonModule, Unwritable
+from .source_code import ALTERED_SECRET
 from .writing import refusal, standalone, thawed
 
 _WIDTH = 110
@@ -37,12 +39,12 @@ class _Group(NamedTuple):
 def to_python(config: Any) -> str:
     """Source that loads to an equal config. What has no written form is refused, by key."""
     with bounded(), collector_paused():
-        return _Writer(standalone(config)).text(located(config)[0].side_effects)
+        return _Writer(standalone(config), Secrets(config)).text(located(config)[0].side_effects)
 
 
 class _Writer:
-    def __init__(self, root: Place) -> None:
-        self._root, self._module = root, PythonModule()
+    def __init__(self, root: Place, secrets: Secrets) -> None:
+        self._root, self._module, self._secrets = root, PythonModule(secrets), secrets
         self._uses = Counter(id(place.value) for place in walk(root) if type(place.value) in CONTAINERS and place.value)
         self._shared: dict[int, str] = {}
         self._statements: list[list[Any]] = []
@@ -83,11 +85,14 @@ class _Writer:
     def _leaf(self, place: Place) -> str:
         if type(place.value) is str:
             self._keep_reachable(place)
+            if self._secrets.is_disguised_in(place.value):
+                raise Unwritable(ALTERED_SECRET)
+            return repr(place.value)
         text = self._module.expression(place.value)
         if text.startswith(("(lambda ", "(lambda:")):
             return text if place.key == TARGET else text[1:-1]
         # Inside make_cfg a call would wait, so an object that one makes is made above it.
-        is_made = not isinstance(place.value, (str, bytes)) and "(" in text
+        is_made = not text.startswith(("b'", 'b"')) and "(" in text
         return self._module.variable(place.value, place.key) if is_made else text
 
     def _keep_reachable(self, place: Place) -> None:
@@ -119,7 +124,7 @@ class _Writer:
             ]
         if is_call(value) and (call := self._call(place)):
             return call
-        if all(map(_is_name, value)):
+        if all(map(self._is_keyword, value)):
             return [_Group("dict(", self._keywords(list(place.children())), ")")]
         return [self._display(list(place.children()))]
 
@@ -153,8 +158,11 @@ class _Writer:
             callee, arguments = [self._module.expression(functools.partial)], [callee, *arguments]
         return [*callee, _Group("(", arguments + self._keywords(rest), ")")]
 
+    def _is_keyword(self, key: Any) -> bool:
+        return _is_name(key) and len(self._secrets.pieces(key)) == 1
+
     def _keywords(self, children: list[Place]) -> list[list[Any]]:
-        if all(_is_name(child.key) for child in children):
+        if all(self._is_keyword(child.key) for child in children):
             return [[f"{child.key}=", *self._value(child)] for child in children]
         return [["**", self._display(children)]]
 

@@ -14,6 +14,8 @@ from typing import Any
 
 from ..python.scopes import first_line, loaded_names
 
+ALTERED_SECRET = "it holds a secret in an altered form"
+
 
 class Unwritable(Exception):
     """Why a value has no written form."""

@@ -1,0 +1,129 @@
+"""Secrets: which texts count as one, and what stands in their place in anything that is stored or shown."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from .text import escape, has_reference
+from .tree import Place, format_path, is_text, parse_path, walk
+
+SHORTEST = 8
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_ENDINGS = (" token", " secret", " password", " credential", " api key", " access key")
+_TOKENIZER_WORDS = frozenset({
+    "audio", "begin", "blank", "bos", "class", "cls", "delimiter", "end", "eod", "eol", "eos", "eot", "image", "mask",
+    "oov", "pad", "padding", "placeholder", "prefix", "sep", "separator", "sos", "special", "start", "stop", "suffix",
+    "unk", "unknown", "video",
+})  # fmt: skip
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable or key of this name holds a secret: `HUB_TOKEN` and `db.apiKey` do, `pad_token` does not."""
+    words = ["", *map(str.lower, _WORD.findall(name))]
+    return " ".join(words).endswith(_ENDINGS) and not (words[-1] == "token" and words[-2] in _TOKENIZER_WORDS)
+
+
+def environment_secrets() -> dict[str, str]:
+    """The name of the variable that holds each secret."""
+    named = sorted(filter(is_secret_name, os.environ), reverse=True)
+    return {os.environ[name]: name for name in named if len(os.environ[name]) >= SHORTEST}
+
+
+def override_secrets(overrides: Iterable[str]) -> dict[str, str]:
+    """The key that each secret was given for."""
+    found: dict[str, str] = {}
+    for override in overrides:
+        key, _, text = override.partition("=")
+        value: Any = text
+        if text.lstrip()[:1] in ("'", '"', "{", "["):
+            with contextlib.suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+                value = ast.literal_eval(text.strip())
+        found.update(_named_texts(parse_path(key.lstrip("+").strip()) or (key,), value))
+    return found
+
+
+def _named_texts(path: tuple[Any, ...], value: Any) -> Iterator[tuple[str, str]]:
+    if type(value) in (dict, list):
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            yield from _named_texts((*path, key), item)
+    elif type(value) is str and len(value) >= SHORTEST and is_secret_name(str(path[-1])) and not has_reference(value):
+        yield value, format_path(path)
+
+
+class Secrets:
+    """Those of the environment, and those of a loaded config's overrides."""
+
+    def __init__(self, config: Any = None, overrides: Iterable[str] = ()) -> None:
+        document = getattr(config, "_document", None)
+        self.variables = environment_secrets()
+        keys = override_secrets([*(document.overrides if document else ()), *overrides])
+        if document:
+            keys = {text: key for text, key in keys.items() if not _is_count(text, key, document.root)}
+        self.references = {text: f"${{secret:{_argument(key)}}}" for text, key in keys.items()}
+        self.references |= {text: f"${{oc.env:{_argument(name)}}}" for text, name in self.variables.items()}
+        self._disguises = {form: text for text in self.references for form in _disguises(text)}
+
+    def __bool__(self) -> bool:
+        return bool(self.references)
+
+    def pieces(self, text: str) -> list[str]:
+        """The text cut at its secrets, which are the pieces of odd index."""
+        return _cut(text, self.references)
+
+    def is_disguised_in(self, text: str) -> bool:
+        """Whether a text holds a secret in an altered form, which no reference would give back."""
+        return any(form in piece for piece in self.pieces(text)[::2] for form in self._disguises)
+
+    def redact(self, text: str, mask: str | None = None) -> str:
+        forms = self._disguises | {secret: secret for secret in self.references}
+        pieces = _cut(text, forms)
+        pieces[1::2] = [self.references[forms[form]] if mask is None else mask for form in pieces[1::2]]
+        return "".join(pieces)
+
+    def with_references(self, text: str) -> str:
+        """A config's text that reads as this one does, with a reference in place of each secret."""
+        forms = {form: secret for secret in self.references for form in (secret, escape(secret))}
+        pieces = _cut(text, forms)
+        for index in range(1, len(pieces), 2):
+            backslashes = len(pieces[index - 1]) - len(pieces[index - 1].rstrip("\\"))  # they would escape it
+            pieces[index] = "\\" * backslashes + self.references[forms[pieces[index]]]
+        return "".join(pieces)
+
+
+def redact(text: str, config: Any = None, *, overrides: Iterable[str] = (), mask: str | None = None) -> str:
+    """The text with no secret in it: those of the environment, of a loaded `config`, and of further `overrides`.
+
+    Each becomes `${oc.env:NAME}` or `${secret:KEY}`, which a config reads back, or `mask` if that is given.
+    """
+    return Secrets(config, overrides).redact(text, mask)
+
+
+def _is_count(text: str, key: str, root: Any) -> bool:
+    """`max_token=10000000` gave a number, and only a text is a secret."""
+    is_numeric = text.isdecimal() and key.lower().endswith("token")
+    return is_numeric and not any(is_text(place.value, text) for place in walk(Place(root)))
+
+
+def _argument(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII) else f'"{name}"'
+
+
+def _disguises(secret: str) -> set[str]:
+    """How a secret looks once it is stripped, or quoted for Python, JSON or a URL."""
+    import json
+    from urllib.parse import quote, quote_plus
+
+    data = secret.encode(errors="surrogateescape")
+    forms = {secret.strip(), repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(data), quote_plus(data)}
+    return {form for form in forms | {quote(data, safe="")} if form != secret and len(form) >= SHORTEST}
+
+
+def _cut(text: str, forms: Mapping[str, str]) -> list[str]:
+    present = sorted((form for form in forms if form in text), key=len, reverse=True)
+    return re.split(f"({'|'.join(map(re.escape, present))})", text) if present else [text]

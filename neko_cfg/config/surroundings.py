@@ -1,0 +1,51 @@
+"""What a load's Python did outside the tree."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any, ClassVar
+
+_ABSENT = object()
+
+
+class Surroundings:
+    """An ordinary module is one for the whole process, so what a config sets in it cannot be that load's alone.
+
+    Those settings are in force from when the config loads or builds until another one does.
+    """
+
+    _in_force: ClassVar[Surroundings | None] = None
+
+    def __init__(self) -> None:
+        self.statements: list[tuple[Any, dict[str, Any]]] = []  # to repeat in a written config, each with its variables
+        self.secrets: dict[str, str] = {}  # those of the environment before the Python ran, which may remove them
+        self.modules: list[ModuleType] = []  # the config modules, which live as long as the config
+        self._settings: dict[tuple[ModuleType, str], Any] = {}
+        self._displaced: dict[tuple[ModuleType, str], Any] = {}
+
+    def set_variable(self, module: ModuleType, name: str, value: Any) -> None:
+        self.enforce()
+        self._displaced.setdefault((module, name), vars(module).get(name, _ABSENT))
+        self._settings[module, name] = vars(module)[name] = value
+        Surroundings._in_force = self
+
+    def enforce(self) -> None:
+        """Put this load's settings in force, and take back those of any other."""
+        other = Surroundings._in_force
+        if other is self:
+            return
+        if other is not None:
+            other._withdraw()
+        self._displaced = {(module, name): vars(module).get(name, _ABSENT) for module, name in self._settings}
+        for (module, name), value in self._settings.items():
+            vars(module)[name] = value
+        Surroundings._in_force = self if self._settings else None
+
+    def _withdraw(self) -> None:
+        for (module, name), value in self._displaced.items():
+            if vars(module).get(name) is not self._settings[module, name]:  # the program has set it since
+                continue
+            if value is _ABSENT:
+                del vars(module)[name]
+            else:
+                vars(module)[name] = value
