@@ -1,20 +1,20 @@
 """One data pipeline over NumPy and Pillow: transforms, handlers, sources, buckets and a loader."""
 
-from .bucket import BaseBucket, FixedBucket, RatioBucket
 from .dataset import BaseDataset
 from .errors import DataError
-from .items import Categorize, RandomSplitter, RegexLabeller, get_image_files, parent_label, uniqueify, using_attr
+from .items import Categorize, RandomSplitter, RegexLabeller, parent_label, uniqueify, using_attr
 from .lists import DataLoaders, Datasets, TfmdDL, TfmdLists, show_at
 from .loader import Loader
 from .pipeline import Compose, Pipeline
 from .show import show_image, show_title, show_titled_image
-from .sources.base import ArraySource, IndexSource, Source, Split
-from .sources.folders import ImageFolderSource, ImageLabelSource, UnlabelledSource
-from .sources.public import CIFAR10, MNIST, Digits, FashionMNIST
-from .sources.tables import TableSource
+from .sources import ArraySource, IndexSource, Source, Split
+from .tables.source import TableSource
 from .transform import ItemTransform, Transform
 from .types import Category, ImageArray, PILImage, PILMask, TensorCategory, TensorImage, TensorMask, fastuple
-from .vision import (
+from .vision.buckets import BaseBucket, FixedBucket, RatioBucket
+from .vision.folders import ImageFolderSource, ImageLabelSource, UnlabelledSource, get_image_files
+from .vision.public import CIFAR10, MNIST, Digits, FashionMNIST
+from .vision.steps import (
     CenterCrop,
     ColorJitter,
     FlipItem,

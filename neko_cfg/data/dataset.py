@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .bucket import BaseBucket, Group
+from .bucket import Bucket, Group
 from .collate import as_dict, select, stack
 from .context import Context, entered, seeded_globals
 from .errors import DataError, fail
-from .handler import LoadImageHandler
 from .items import common_classes
 from .pipeline import Compose, Mapped
-from .sources.base import IndexSource, Joined, Source
+from .sources import IndexSource, Joined, Source
 from .types import Category
 
 
@@ -28,7 +27,7 @@ class BaseDataset:
         source: Any,
         handler: Any = None,
         batch_handler: Any = None,
-        bucket: BaseBucket | None = None,
+        bucket: Bucket | None = None,
         batch_size: int = 32,
         loss_weight: float = 1.0,
         drop_last: bool = False,
@@ -42,7 +41,7 @@ class BaseDataset:
         if not len(self):
             raise DataError("the dataset has no samples. Check its source, and the size of a Split.")
         self.handler, self.batch_handler = Compose(handler), Compose(batch_handler)
-        self.bucket = bucket or BaseBucket()
+        self.bucket = bucket or Bucket()
         self.batch_size, self.loss_weight, self.drop_last = batch_size, loss_weight, drop_last
 
     def __len__(self) -> int:
@@ -114,7 +113,7 @@ class BaseDataset:
     @functools.cached_property
     def _is_resized_at_once(self) -> bool:
         steps = self.handler.unrolled()
-        return len(steps) > 1 and type(steps[0]) is LoadImageHandler and steps[1] is BaseBucket.handler
+        return len(steps) > 1 and steps[0].reads_images and steps[1].resizes_to_bucket
 
     def decode(self, batch: Any, index: int) -> Any:
         """One sample of a batch, back in a form that can be shown."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Sized
 from pathlib import Path
 from typing import Any
 
@@ -14,38 +14,6 @@ from ..config.errors import suggest
 from .errors import DataError
 from .transform import Transform
 from .types import Category, TensorCategory
-
-IMAGE_SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-
-
-def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in ("__MACOSX", "__pycache__", "@eaDir")
-
-
-def existing_folder(root: Any) -> str:
-    folder = os.path.expanduser(os.fspath(root))
-    if not os.path.isdir(folder):
-        raise DataError(f"there is no folder {os.path.abspath(folder)}. Check the path, and the working directory.")
-    return folder
-
-
-def image_names(folder: str, recurse: bool = True, above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Paths of the images in a folder, relative to it, in an order that is the same on every machine."""
-    real = os.path.realpath(folder)
-    if real in above:  # a link back to an ancestor
-        return
-    with os.scandir(folder) as found:
-        entries = sorted((entry.name, entry.is_dir()) for entry in found if is_visible(entry.name))
-    for name, is_folder in entries:
-        if is_folder and recurse:
-            yield from (f"{name}/{inner}" for inner in image_names(os.path.join(folder, name), True, (*above, real)))
-        elif not is_folder and name.lower().endswith(IMAGE_SUFFIXES):
-            yield name
-
-
-def get_image_files(path: Any, recurse: bool = True) -> list[Path]:
-    folder = existing_folder(path)
-    return [Path(folder, name) for name in image_names(folder, recurse)]
 
 
 def parent_label(path: Any) -> str:

@@ -12,7 +12,7 @@ from .errors import DataError
 from .loader import Loader, MindSporeLoader
 from .pipeline import Compose, Mapped, Parallel, Pipeline
 from .show import Panel
-from .sources.base import Source
+from .sources import Source
 from .transform import brief
 
 

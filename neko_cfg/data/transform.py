@@ -88,6 +88,7 @@ class Transform(metaclass=_KeepsOverloads):
     batched = False  # whether `encodes` also takes arrays with a first axis of samples
     is_random = False
     keeps_size = False  # if so, samples that will share a batch can be stacked before this step
+    reads_images = resizes_to_bucket = False  # where one follows the other, a file need not be decoded in full
     _functions: dict[str, Any] = {}
 
     def __init__(

@@ -19,11 +19,11 @@ from ..backend.precision import apply_precision
 from ..config.errors import ConfigError, describe, suggest
 from ..config.tree import TARGET
 from ..data.dataset import BaseDataset
-from ..data.items import get_image_files
 from ..data.keymap import pick
 from ..data.lists import DataLoaders, TfmdDL, TfmdLists, as_loader
 from ..data.loader import Loader
-from ..data.sources.base import IndexSource
+from ..data.sources import IndexSource
+from ..data.vision.folders import get_image_files
 from ..evaluate.evaluator import Inference
 from ..models.weights import fill, tensors_of
 from ..models.wrapper import run_network

@@ -16,8 +16,9 @@ import numpy as np
 
 from ...config.errors import suggest
 from ..errors import DataError
-from ..items import IMAGE_SUFFIXES, in_class_order
-from .base import ArraySource
+from ..files import IMAGE_SUFFIXES
+from ..items import in_class_order
+from ..sources import ArraySource
 
 Row = tuple[str, list[Any]]  # where it is written, and its cells
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from .context import TRAINING, active
-from .errors import DataError
-from .transform import Transform
-from .types import ImageArray, TensorImage, TensorMask, as_image, channels_last, is_image, is_mask, like, to_pillow
+from ..context import TRAINING, active
+from ..errors import DataError
+from ..transform import Transform
+from ..types import ImageArray, TensorImage, TensorMask, as_image, channels_last, is_image, is_mask, like, to_pillow
 
 Size = int | Sequence[int]
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
-from ..collate import as_dict
-from ..errors import DataError
-from ..items import class_index
-from ..types import channels_last, read_image, with_masks
+from .collate import as_dict
+from .errors import DataError
+from .items import class_index
+from .types import channels_last, read_image, with_masks
 
 Sample = dict[str, Any]
 

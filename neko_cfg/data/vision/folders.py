@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import os
 import unicodedata
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...config.errors import nearest
 from ..errors import DataError
-from ..items import IMAGE_SUFFIXES, existing_folder, image_names, in_class_order
-from .base import Sample, Source
-from .tables import read_labels
+from ..files import IMAGE_SUFFIXES, existing_folder, file_names
+from ..items import in_class_order
+from ..sources import Sample, Source
+from ..tables.source import read_labels
+
+
+def get_image_files(path: Any, recurse: bool = True) -> list[Path]:
+    folder = existing_folder(path)
+    return [Path(folder, name) for name in file_names(folder, IMAGE_SUFFIXES, recurse)]
 
 
 class UnlabelledSource(Source):
@@ -20,7 +27,7 @@ class UnlabelledSource(Source):
 
     def __init__(self, root: Any) -> None:
         self.root = existing_folder(root)
-        self.names = list(image_names(self.root))
+        self.names = list(file_names(self.root, IMAGE_SUFFIXES))
         if not self.names:
             raise DataError(f"{self.root} holds no image ({', '.join(IMAGE_SUFFIXES)}).")
 

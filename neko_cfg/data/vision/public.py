@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
+from ..sources import ArraySource, Split
 from ..types import ImageArray
-from .base import ArraySource, Split
 
 
 class Digits(Split):
