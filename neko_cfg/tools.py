@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Iterable
 from typing import Any
 
 from .config.errors import ConfigError, suggest
 from .config.tools.diff import Difference, differences
 from .config.tools.explain import Explanation, explanation
+from .config.tools.options import Options, options_of
+from .config.view import located
 from .runs.folder import open_config
 
 _WRITERS = {
@@ -24,6 +27,23 @@ def check(config: Any, overrides: Iterable[str] = ()) -> list[ConfigError]:
     from .train.problems import problems_of
 
     return problems_of(config, list(overrides))
+
+
+def checked(config: Any, overrides: Iterable[str] = ()) -> tuple[list[ConfigError], list[str]]:
+    """What `check` finds, and notes on the parts of another tool's files that are left out."""
+    overrides = list(overrides)
+    try:
+        loaded = open_config(config, overrides)
+    except ConfigError:
+        return check(config, overrides), []
+    return check(loaded), located(loaded)[0].notes
+
+
+def options(config: Any, overrides: Iterable[str] = ()) -> Options:
+    """What overrides can set: `.keys` with their values, and `.groups`, each with `.key`, `.chosen` and `.choices`."""
+    if isinstance(config, (str, os.PathLike)) and os.path.isdir(config):
+        return options_of(open_config(config, overrides))
+    return options_of(config, overrides)
 
 
 def show(config: Any, overrides: Iterable[str] = (), format: str = "tree") -> str:

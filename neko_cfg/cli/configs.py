@@ -1,6 +1,5 @@
 """The commands that work on configs and build nothing."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,12 +8,14 @@ from typer import Argument, Option
 
 import neko_cfg
 
-from .arguments import CfgOptions, ConfigPath, Overrides
+from .arguments import CfgOptions, ConfigPath, Key, Overrides
+from .completion import complete_override, is_override
 from .failures import MISTAKE, users_frames
 
 
 def check(
-    arguments: Annotated[list[str], Argument(metavar="CONFIG... [KEY=VALUE]")], cfg_options: CfgOptions = False
+    arguments: Annotated[list[str], Argument(metavar="CONFIG... [KEY=VALUE]", autocompletion=complete_override)],
+    cfg_options: CfgOptions = False,
 ) -> None:
     """Report every problem in each config, without building anything.
 
@@ -22,15 +23,19 @@ def check(
     neko check cfgs/py/train/classify/*.py
     neko check my_config.py train.train_epochs=3
     """
-    overrides = [text for text in arguments if ("=" in text or text[:1] == "~") and not os.path.exists(text)]
+    from ..tools import checked
+
+    overrides = list(filter(is_override, arguments))
     configs = [text for text in arguments if text not in overrides]
     if not configs:
         raise neko_cfg.ConfigError("no config is given.", fix="write neko check CONFIG.")
     total = 0
     for config in configs:
-        problems = neko_cfg.check(config, overrides)
+        problems, notes = checked(config, overrides)
         total += len(problems)
         print(f"{config}: {len(problems) or 'no'} problem{'s' * (len(problems) != 1)}")
+        for note in notes:
+            print(f"  Note: {note}")
         for problem in problems:
             print("".join([f"\n{problem}\n", *users_frames(problem.__cause__)[1:]]), end="")
     sys.exit(MISTAKE if total else 0)
@@ -40,6 +45,7 @@ def show(
     config: ConfigPath,
     overrides: Overrides = None,
     format: Annotated[Literal["tree", "py", "yaml", "json"], Option("--format", "-f")] = "tree",
+    choices: Annotated[bool, Option("--choices", help="List the groups and their choices instead.")] = False,
     cfg_options: CfgOptions = False,
 ) -> None:
     """Print the merged config. The py and yaml forms load again.
@@ -47,11 +53,17 @@ def show(
     \b
     neko show cfgs/py/train/classify/multi_class.py seed=1
     neko show old_mmcv_config.py --format py > new_config.py
+    neko show cfgs/py/train/classify/multi_class.py --choices
     """
-    print(neko_cfg.show(config, overrides or (), format), end="")
+    from ..tools import options
+
+    if choices:
+        print(options(config, overrides or ()).choices_table() or "It has no groups.\n", end="")
+    else:
+        print(neko_cfg.show(config, overrides or (), format), end="")
 
 
-def explain(config: ConfigPath, key: str, overrides: Overrides = None, cfg_options: CfgOptions = False) -> None:
+def explain(config: ConfigPath, key: Key, overrides: Overrides = None, cfg_options: CfgOptions = False) -> None:
     """Show each value that a key has had, and who set it.
 
     \b

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import weakref
 from collections.abc import Iterable
 from typing import Any
 
 from .errors import ConfigError
-from .merge import Merger, with_successors
+from .groups import Group
+from .merge import Merger, OpenGroup, with_successors
 from .references import Resolver
+from .surroundings import Surroundings
 from .text import shared_path
-from .tree import UNKNOWN, Node, Place, container, nested
+from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path
 
 
 class Document:
@@ -19,6 +22,10 @@ class Document:
         self.files: dict[str, str] = {}  # the text of each file that was read
         self.source_file: str | None = None  # if that file and the overrides give this very tree
         self.overrides: list[str] = []
+        self.groups: list[Group] = []
+        self.open_groups: list[OpenGroup] | None = None  # a list only while loading
+        self.notes: list[str] = []  # what was left out of the files, for `neko check` to say
+        self.surroundings = Surroundings()
         self.side_effects: list[Any] = []  # top-level statements that a written config must repeat
         self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.version = 0
@@ -29,21 +36,26 @@ class Document:
         """Lay one more child over the tree. `kept` are parts of the tree that the child uses as they are."""
         self.version += 1
         self.scalars.clear()
-        merger = Merger(kept=kept)
-        waiting = [child]
-        for layer in waiting:
-            self.root = merger.merge(self.root or None, Place(layer))
+        merger = Merger(kept=kept, groups=self.open_groups)
+        self.root = merger.merge(self.root or None, Place(child))
+        self.settle(merger)
+
+    def settle(self, merger: Merger) -> None:
+        """Carry a merger's changes of shared objects to all their uses."""
+        while merger.successors or merger.through_aliases:
             if merger.successors:
-                self.root = with_successors(Place(self.root), merger.successors, {})
-            waiting += [self._at_shared_object(edit) for edit in merger.through_aliases]
-            merger.successors, merger.through_aliases = {}, []
+                self.root, merger.successors = with_successors(Place(self.root), merger.successors, {}), {}
+            else:
+                edit = self._at_shared_object(merger.through_aliases.pop(0))
+                self.root = merger.merge(self.root, Place(edit))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Document:
         """A tree of its own, with the same finished objects at its leaves."""
         other = Document()
         other.apply(self.root)
         other.files, other.overrides, other.source_file = dict(self.files), list(self.overrides), self.source_file
-        other.side_effects = self.side_effects
+        other.side_effects, other.groups, other.notes = self.side_effects, self.groups, self.notes
+        other.surroundings = self.surroundings
         return other
 
     def _at_shared_object(self, edit: Place) -> Any:
@@ -53,4 +65,20 @@ class Document:
             raise ConfigError.at(
                 edit, "cannot edit through a reference with a computed path.", "edit the object itself."
             )
-        return nested(resolver.follow(alias).path, edit.value, edit.origin or UNKNOWN)
+        try:
+            path = resolver.follow(alias).path
+        except ConfigError:
+            path = parse_path(shared_path(alias.value) or "") or ()
+            if not (self.open_groups and type(reach(self.root, path).value) is OpenGroup):
+                raise
+        return nested(path, edit.value, edit.origin or UNKNOWN)
+
+
+def reach(root: Any, steps: KeyPath) -> Place:
+    """The place that `steps` lead to, or the last one on the way that exists. No reference is followed."""
+    resolver = Resolver(root, may_run=False)
+    place = resolver.root
+    with contextlib.suppress(ConfigError):
+        for step in steps:
+            place = resolver.step(place, step)
+    return place

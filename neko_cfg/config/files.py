@@ -8,7 +8,10 @@ import linecache
 import os
 from collections.abc import Mapping
 
-from .errors import ConfigError
+from .errors import ConfigError, nearest
+from .tree import Origin
+
+SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
 
 class Files:
@@ -26,6 +29,27 @@ class Files:
 
     def exists(self, file: str) -> bool:
         return os.path.isfile(file) or (bool(self._stand_ins) and self.real_path(file) in self._stand_ins)
+
+    def is_folder(self, folder: str) -> bool:
+        return os.path.isdir(folder) or any(file.startswith(folder + os.sep) for file in self._stand_ins)
+
+    def locate(self, name: str, roots: list[str], origin: Origin | None, may_lack_suffix: bool = True) -> str:
+        """The path of the config file `name`, in the first of the `roots` that has it."""
+        name = os.path.expanduser(name)
+        tried = [os.path.join(root, name) for root in roots]
+        has_suffix = name.lower().endswith(SUFFIXES)
+        for path in tried:
+            spellings = [path + suffix for suffix in SUFFIXES] if may_lack_suffix and not has_suffix else [path]
+            found = list(filter(self.exists, spellings))
+            if len(found) > 1:
+                problem = f"{name!r} may be {' or '.join(map(os.path.basename, found))}."
+                raise ConfigError(problem, origin=origin, fix="add the suffix.")
+            if found and found[0].lower().endswith(SUFFIXES):
+                return found[0]
+        if any(map(self.exists, tried)):
+            fix = f"use one of {', '.join(SUFFIXES)}."
+            raise ConfigError(f"{name!r} is not a config file.", origin=origin, fix=fix)
+        raise ConfigError(f"there is no config file {name!r}.", origin=origin, fix=_nearby_file(name, tried))
 
     def peek(self, file: str) -> str:
         """A file's text, without counting it as part of the config."""
@@ -49,3 +73,19 @@ class Files:
             # Messages and tracebacks then show the text that was read, even if the file changes later.
             linecache.cache[file] = (len(text), None, [line + "\n" for line in text.split("\n")], file)
         return self.texts[file]
+
+
+def config_files(folder: str) -> list[str]:
+    """The names of the config files in a folder."""
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return sorted(name for name in names if name.lower().endswith(SUFFIXES))
+
+
+def _nearby_file(name: str, tried: list[str]) -> str:
+    if "::" in name:
+        return "mmengine's package::path is not read; give the file's own path."
+    for path in tried:
+        folder, wanted = os.path.split(os.path.normpath(path))
+        if close := nearest(wanted, config_files(folder)):
+            return f"did you mean {os.path.join(os.path.dirname(name), close[0])!r}?"
+    return "give a path from the working directory, or from the file that names it."

@@ -24,6 +24,7 @@ from .tree import (
     REPLACE,
     SEQUENCES,
     TARGET,
+    UNKNOWN,
     ListNode,
     Node,
     Origin,
@@ -35,6 +36,7 @@ from .tree import (
     is_constant,
     is_text,
     rebuilt,
+    replacing,
     same,
     sequence,
     with_origins,
@@ -43,19 +45,61 @@ from .tree import (
 _REPLACE_MARKERS = (REPLACE, MMCV_REPLACE)
 
 
+class OpenGroup:
+    """Stands in the tree for a dict with `_base_` until it is known which file goes there.
+
+    A later child or an override may still choose another, so whatever is written over it waits.
+    """
+
+    def __init__(self, beneath: Any) -> None:
+        self.beneath = beneath  # what the parents hold at this key
+        self.base: Place | None = None  # the latest `_base_`
+        self.replaces = False
+        self.edits: list[tuple[Merger, Place]] = []  # each with the merger of its file, which knows what that shares
+
+    def filled(self, layers: list[Place], merger: Merger) -> Any:
+        """The value once `layers`, the chosen file and its ancestors, lie beneath the edits."""
+        value, steps = self.beneath, [*((merger.sibling(), layer) for layer in layers), *self.edits]
+        for index, (each, child) in enumerate(steps):
+            if index == 0 and self.replaces and type(child.value) is Node:
+                child = child.holding(replacing(child.value, child.origin or UNKNOWN))
+            value = each.merge(value, child)
+            merger.take_over(each)
+        return container(Node, (), {}) if not steps and (value is None or self.replaces) else value
+
+    def close(self) -> None:
+        self.beneath, self.base, self.edits = None, None, []
+
+
 class Merger:
     """Applies one child, which it never changes.
 
     A call is edited in place, so that all its uses change together. A plain container is copied first.
     """
 
-    def __init__(self, target_of: Callable[[Place], Any] | None = None, kept: Iterable[Any] = ()) -> None:
+    def __init__(
+        self,
+        target_of: Callable[[Place], Any] | None = None,
+        kept: Iterable[Any] = (),
+        groups: list[OpenGroup] | None = None,
+    ) -> None:
+        self._groups = groups  # given while loading, to collect the groups that are opened
         self._target_of = target_of  # given once waiting is over, to say what a named target is
         self._adopted: dict[int, Any] = {id(value): value for value in kept}
         self._edited: dict[int, Place] = {}
-        self._references = 0
+        self._unshareable = 0  # references and groups met so far
         self.through_aliases: list[Place] = []  # edits of a `${shared:...}`, for the caller to pass on
         self.successors: dict[int, Any] = {}  # shared objects whose other uses must change too, by id
+
+    def sibling(self) -> Merger:
+        """A merger for another child of the same load."""
+        return Merger(groups=self._groups)
+
+    def take_over(self, other: Merger) -> None:
+        """Take on what `other` has left for its caller to do."""
+        self.through_aliases += other.through_aliases
+        self.successors |= other.successors
+        other.through_aliases, other.successors = [], {}
 
     def merge(self, base: Any, child: Place) -> Any:
         """The value that results from writing `child` over `base`."""
@@ -63,6 +107,8 @@ class Merger:
         if type(patch) is not Node or patch.built or (self._target_of and patch.shared):
             return self.adopt(child)
         replaces = any(patch.get(marker) for marker in _REPLACE_MARKERS)
+        if kind is OpenGroup or BASE in patch:
+            return self._into_group(base, child, replaces)
         if kind is Node and (not replaces or TARGET in base):
             return self._merge_nodes(base, child, replaces)
         if shared_path(base) is not None:
@@ -78,6 +124,30 @@ class Merger:
         if not replaces and is_key_reference(base) and TARGET not in patch:
             return self._postpone(container(Node, [(COPY, base)], {COPY: child.origin or Origin("")}), child)
         return self.adopt(child)
+
+    def _into_group(self, base: Any, child: Place, replaces: bool) -> OpenGroup:
+        patch = child.value
+        if self._groups is None:
+            fix = "write it in a file, or pass the override key=@file to load_config."
+            raise ConfigError.at(child.child(BASE), "files are read only while a config loads.", fix)
+        if BASE in patch and id(patch) in self._adopted:
+            return self._adopted[id(patch)]
+        self._unshareable += 1
+        group = base
+        if type(base) is not OpenGroup:
+            group = OpenGroup(base)
+            self._groups.append(group)
+        if replaces:
+            group.base, group.edits, group.replaces = None, [], BASE in patch
+        if BASE in patch:
+            group.base = child.child(BASE)
+            if TARGET in patch:  # one call is one object
+                self._adopted[id(patch)] = group
+            beside = {key: value for key, value in patch.items() if key != BASE and key not in _REPLACE_MARKERS}
+            child = child.holding(container(Node, beside, patch.origins))
+        if child.value:
+            group.edits.append((self, child))
+        return group
 
     def _merge_nodes(self, base: Node, child: Place, replaces: bool) -> Node:
         patch = child.value
@@ -187,7 +257,9 @@ class Merger:
             return known
         if depth > limits.NESTING:
             raise too_deep(child.origin)
-        references = self._references
+        if kind is Node and BASE in value:
+            return self.merge(None, child)
+        unshareable = self._unshareable
         kept, origins = {}, dict(value.origins)
         for key, item in value.items() if kind is Node else enumerate(value):
             if key != TARGET and type(key) is str and key[-1:] == "_":
@@ -197,7 +269,7 @@ class Merger:
             if type(item) in CONTAINERS:
                 item = self.adopt(Place(item, child, key), as_edit or key == EDITS, depth + 1)
             elif type(item) is str:
-                self._references += "$" in item
+                self._unshareable += "$" in item
                 if item == DELETE and not as_edit:
                     if child.key == ARGS:
                         raise _deleted_positional(Place(item, child, key))
@@ -211,8 +283,8 @@ class Merger:
             made = sequence(kind, [(item, origins[key]) for key, item in kept.items()])
         if value.original is not None:
             made.original = value.original
-        # A relative reference reads differently at each use, so a plain container with one is not shared.
-        if references == self._references or is_call(made):
+        # A relative reference reads differently at each use, and a group is chosen at each: so these are not shared.
+        if unshareable == self._unshareable or is_call(made):
             self._adopted[id(value)] = made
         return made
 
@@ -274,8 +346,6 @@ def _check_key(field: Place, extends: bool) -> None:
     key = field.key
     if type(key) is not str or key[:1] != "_":
         return
-    if key == BASE:
-        raise ConfigError.at(field, "only a whole file can inherit.", "move _base_ to the top level.")
     if key in (APPEND, PREPEND) and not extends:
         raise ConfigError.at(field, "no parent has a list here to extend.", "check the key, or write the whole list.")
     if key == ARGS and type(field.value) not in CONTAINERS and type(field.value) is not str:

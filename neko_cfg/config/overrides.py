@@ -15,8 +15,9 @@ from .document import Document
 from .errors import ConfigError, MissingKeyError, nearest, suggest, too_deep
 from .merge import already_built
 from .references import NeedsBuilding, Resolver
+from .secrets import redact
 from .signatures import accepted_keywords, parameters_of
-from .text import has_reference, is_key_reference, shared_path
+from .text import has_reference, is_key_reference, is_special, shared_path
 from .tree import (
     APPEND,
     DELETE,
@@ -42,26 +43,63 @@ _WORDS = {"null": None, "true": True, "false": False}
 _LIST_TOKEN = re.compile(r"""(?<![\w])(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|[\[\](){},]""")
 
 
-def apply_override(document: Document, override: str) -> None:
-    origin = Origin(f"override {override!r}")
-    key, equals, text = override.partition("=")
-    sign = key[:1] if key[:1] in ("+", "~") else ""
-    steps = parse_path(key[len(sign) :].strip())
-    if steps is None or bool(equals) == (sign == "~"):
-        fix = "write key.path=value, +key=value to add a key, or ~key to delete one."
-        raise ConfigError(f"{override!r} is not an override.", origin=origin, fix=fix)
-    if len(steps) > limits.NESTING or sum(map(text.count, "[({")) > limits.NESTING * 100:
-        raise too_deep(origin)
-    path, current = _destination(Resolver(document.root), steps, origin, may_add=sign == "+")
-    if sign == "~":
-        value: Any = DELETE
-    elif type(current) is str and current != REQUIRED and not has_reference(current):
-        literal = parse_value(text) if text in ("None", "null") or text[:1] in ("'", '"') else text
-        value = literal if literal is None or type(literal) is str else text
-    else:
-        value = parse_value(text)
-    document.apply(nested(path, Capture().tree(value, origin), origin))
-    document.overrides.append(override)
+class Override:
+    """One override, taken apart. `@file` has no key and no steps."""
+
+    def __init__(self, written: str) -> None:
+        self._shown = redact(written, overrides=[written])
+        self.origin = Origin(f"override {self._shown!r}")
+        key, equals, self.text = ("", "=", written) if written[:1] == "@" else written.partition("=")
+        self.sign = key[:1] if key[:1] in ("+", "~") else ""
+        self.key = key.removeprefix("++" if key[:2] == "++" else self.sign).strip()  # "++" is Hydra's spelling
+        self.has_value = bool(equals)
+        self.is_on_top = written[:1] == "@"
+        self.file = self.text[1:] if self.text[:1] == "@" else None
+        self.steps: KeyPath = parse_path(self.key) or ()
+        if not (self.steps or self.is_on_top) or not (equals or self.sign == "~"):
+            raise self._malformed()
+        if len(self.steps) > limits.NESTING or sum(map(self.text.count, "[({")) > limits.NESTING * 100:
+            raise too_deep(self.origin)
+
+    def _malformed(self) -> ConfigError:
+        fix = "write key.path=value, +key=value to add a key, ~key to delete one, or @file to add a file."
+        return ConfigError(f"{self._shown!r} is not an override.", origin=self.origin, fix=fix)
+
+    @property
+    def name(self) -> str | None:
+        """The value, if at a group it would name a choice: it is no None, list, dict, marker or reference."""
+        value = parse_value(self.text)
+        if self.sign == "~" or value is None or type(value) in (list, tuple, dict):
+            return None
+        name = value if type(value) is str else self.text
+        return None if is_special(name) else name
+
+    def destination(self, document: Document) -> tuple[KeyPath, Any]:
+        """The exact keys that the override means, and the value now there."""
+        return _destination(Resolver(document.root), self.steps, self.origin, may_add=self.sign == "+")
+
+    def apply(self, document: Document) -> None:
+        """Set or delete the value. Choices and files are taken earlier, while the files are merged."""
+        if self.sign == "~" and self.has_value:
+            raise self._malformed()
+        path, current = self.destination(document)
+        if type(current) is Node and any(group.path == path for group in document.groups) and self.name:
+            problem = f"{format_path(path)} is a group whose file is already loaded."
+            fix = f"choose when the config's file is loaded, as {format_path(path)}=NAME, or give a file with =@FILE."
+            raise ConfigError(problem, origin=self.origin, fix=fix)
+        text = self.text
+        if self.sign == "~":
+            value: Any = DELETE
+        elif is_plain_text(current):
+            literal = parse_value(text) if text in ("None", "null") or text[:1] in ("'", '"') else text
+            value = literal if literal is None or type(literal) is str else text
+        else:
+            value = parse_value(text)
+        document.apply(nested(path, Capture().tree(value, self.origin), self.origin))
+
+
+def is_plain_text(value: Any) -> bool:
+    return type(value) is str and value != REQUIRED and (value.startswith("${secret:") or not has_reference(value))
 
 
 def parse_value(text: str) -> Any:

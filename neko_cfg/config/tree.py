@@ -14,9 +14,11 @@ TARGET, ARGS, PARTIAL, SELF = "_target_", "_args_", "_partial_", "_self_"
 BASE, REPLACE, APPEND, PREPEND = "_base_", "_replace_", "_append_", "_prepend_"
 COPY, EDITS = "_copy_", "_edits_"  # edits that must wait: for a reference's value, or for a signature
 MMCV_REPLACE = "_delete_"
+CONVERT, RECURSIVE = "_convert_", "_recursive_"  # Hydra's options of a call
+MINDFORMERS_BASE, HYDRA_DEFAULTS = "base_config", "defaults"  # what those tools write for `_base_`
 DELETE, REQUIRED = "---", "???"
 
-CALL_MARKERS = frozenset({TARGET, ARGS, PARTIAL, SELF})
+CALL_MARKERS = frozenset({TARGET, ARGS, PARTIAL, SELF, CONVERT, RECURSIVE})
 MARKERS = CALL_MARKERS | {BASE, REPLACE, APPEND, PREPEND, COPY, EDITS, MMCV_REPLACE}
 
 KeyPath = tuple[Any, ...]
@@ -83,6 +85,11 @@ def container(kind: type, content: Iterable[Any], origins: dict[Any, Origin]) ->
 def sequence(kind: type, entries: list[tuple[Any, Origin]]) -> Any:
     """A list or tuple node from (item, origin) pairs."""
     return container(kind, [item for item, _ in entries], dict(enumerate(origin for _, origin in entries)))
+
+
+def replacing(node: Node, origin: Origin) -> Node:
+    """The node with `_replace_=True`."""
+    return container(Node, {**node, REPLACE: True}, {**node.origins, REPLACE: origin})
 
 
 def with_origins(items: Any) -> list[tuple[Any, Origin]]:

@@ -15,7 +15,6 @@ from .errors import ConfigError, MissingKeyError, bounded
 from .references import Resolver
 from .tree import (
     DELETE,
-    REPLACE,
     UNKNOWN,
     KeyPath,
     ListNode,
@@ -24,9 +23,9 @@ from .tree import (
     Place,
     Ready,
     TupleNode,
-    container,
     is_text,
     nested,
+    replacing,
     sequence,
     with_origins,
 )
@@ -78,7 +77,7 @@ class View(HasTree):
         origin = _caller()
         tree = Capture().tree(value, origin)
         if type(tree) is Node:  # assignment replaces, where a child's dict would merge
-            tree = container(Node, {**tree, REPLACE: True}, {**tree.origins, REPLACE: origin})
+            tree = replacing(tree, origin)
         path = (*self._path, key)
         shifts = isinstance(self, ConfigList) and is_text(value, DELETE)
         self._assign(path, tree, origin, self._path if shifts else path)

@@ -83,7 +83,7 @@ def test_a_built_object_can_be_replaced_everywhere(work):
         ("x=[1]", "y=dict(_append_=[1])", ["no parent has a list"]),
         ("x=[1]", "x=dict(_append_=1)", ["takes a list"]),
         ("x=dict()", "x=dict(_replce_=True)", ["'_replace_'"]),
-        ("x=1", "y=dict(_base_=[])", ["top level"]),
+        ("x=1", "y=dict(_base_='absent')", ["no config file 'absent'"]),
         ("x=Layer(1, 2)", "x=Layer('---')", ["positional"]),
         ("x=1", "y=Box('---')", ["positional"]),
         ("box = Box()\nbox.grow()\nreturn dict(x=box)", "x=dict(k=1)", ["base.py:8", "box.grow()", "_replace_"]),

@@ -10,12 +10,11 @@ from typing import Any
 import yaml
 
 from ..errors import bounded, collector_paused
-from ..load import MINDFORMERS_BASE
 from ..readers.placeholders import filled
 from ..readers.yaml_file import EXPONENT, TAG
 from ..secrets import Secrets
 from ..targets import import_name
-from ..tree import CONTAINERS, EDITS, PLAIN_TYPE, SCALARS, TARGET, Node, Place, format_path, is_call
+from ..tree import CONTAINERS, EDITS, MINDFORMERS_BASE, PLAIN_TYPE, SCALARS, TARGET, Node, Place, format_path, is_call
 from .source_code import ALTERED_SECRET, Unwritable
 from .writing import refusal, standalone, thawed
 

@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..errors import ConfigError, MissingKeyError, bounded, source_line
+from ..groups import Group
+from ..merge import OpenGroup
 from ..references import NeedsBuilding, Resolver
+from ..secrets import Secrets
 from ..text import has_reference
 from ..tree import CONTAINERS, DELETE, KeyPath, Node, Origin, Place, format_path, is_text, parse_path
 from ..view import located
 from .links import Links, links_of
 from .outline import brief
+from .writing import concealed
 
 
 class Setting(NamedTuple):
@@ -27,11 +31,14 @@ class Explanation(NamedTuple):
     history: list[Setting]  # newest first
     passes_through: list[Setting]
     referrers: list[Setting]
+    groups: tuple[Group, ...] = ()  # those that the key lies in, outermost first
 
     def __str__(self) -> str:
         lines = [f"{self.key} = {self.value}", "", "Set by, newest first:"]
         for _, value, origin in self.history:
             lines += [f"  {value}    {origin}", *(f"      {line}" for line in [origin and source_line(origin)] if line)]
+        if self.groups:
+            lines += ["", "Chosen:", *(f"  {group.key}={group.chosen}    {group.origin}" for group in self.groups)]
         for title, settings in (("Passes through:", self.passes_through), ("Referred to by:", self.referrers)):
             if settings:
                 lines += ["", title, *(f"  {key} = {value}    {origin}" for key, value, origin in settings)]
@@ -44,26 +51,29 @@ def explanation(config: Any, key: str) -> Explanation:
     if steps is None:
         raise ConfigError(f"{key!r} is not a key path.", fix="write it like train.optimizer.learning_rate.")
     with bounded():
-        resolver, links = Resolver(document.root, may_run=False), links_of(document.root)
+        root = concealed(document.root, Secrets(config))
+        resolver, links = Resolver(root, may_run=False), links_of(root)
         path = (*start, *steps)
         try:
             place: Place | None = resolver.locate(path)
         except (MissingKeyError, NeedsBuilding) as error:
             place = None
-            if not any(_history(document.root, path, set())):
+            if not any(_history(root, path, set())):
                 raise (
                     error if isinstance(error, ConfigError) else ConfigError(f"{key} lies inside a computed value.")
                 ) from None
         path = place.path if place else path
         own = _history(place.parent.value, path[-1:], set()) if place and place.parent else ()
         settings: dict[str, Setting] = {}
-        for value, origin in (*own, *_history(document.root, path, set())):
+        for value, origin in (*own, *_history(root, path, set())):
             settings.setdefault(str(origin), Setting(key, _worded(value), origin))
         history = list(settings.values())
         through = _passed(links, [path[:length] for length in range(1, len(path) + 1)])
         users = [user for user, named in links.items() if any(_overlap(path, used) for used in named)]
         referrers = [_setting(resolver.locate(user)) for user in users]
-        return Explanation(key, _final(resolver, place), history, list(map(_setting, through)), referrers)
+        files = {setting.origin.file for setting in history if setting.origin}
+        groups = tuple(group for group in document.groups if group.holds(path) or files.intersection(group.files))
+        return Explanation(key, _final(resolver, place), history, list(map(_setting, through)), referrers, groups)
 
 
 def _history(value: Any, path: KeyPath, seen: set[int]) -> Iterator[tuple[Any, Origin]]:
@@ -99,6 +109,8 @@ def _setting(place: Place) -> Setting:
 
 
 def _worded(value: Any) -> str:
+    if type(value) is OpenGroup:
+        return "(a group's file)"
     return "(deleted)" if is_text(value, DELETE) else brief(value)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..errors import ConfigError, bounded
 from ..references import NeedsBuilding, Resolver
+from ..secrets import Secrets
 from ..targets import import_name, short_name
 from ..text import with_braces
 from ..tree import (
@@ -28,6 +29,7 @@ from ..tree import (
 )
 from ..view import located
 from .python_module import PythonModule, Unwritable
+from .writing import concealed
 
 _BRIEF_WIDTH = 100
 
@@ -43,7 +45,7 @@ def leaf_text(value: Any) -> str:
     """The same text for a value whichever format it came from, and in any process."""
     value = value.value if type(value) is Ready else value
     if type(value) is str:
-        imported = re.fullmatch(r"\$\{import:([\w.]+)\}", value)
+        imported = re.fullmatch(r"\$\{(?:lazy_)?import:([\w.]+)\}", value)
         return imported[1] if imported else repr(with_braces(value))
     if value is None or type(value) in (int, float, bool):
         return repr(value)
@@ -80,7 +82,7 @@ def _shallow(value: Any) -> str:
 def outline(config: Any) -> list[Line]:
     """Positional arguments go by their names where those are known. References stay as written."""
     document, start = located(config)
-    resolver = Resolver(document.root, may_run=False)
+    resolver = Resolver(concealed(document.root, Secrets(config)), may_run=False)
     first_uses: dict[int, KeyPath] = {}
 
     def lines(place: Place, path: KeyPath) -> Iterator[Line]:
@@ -112,6 +114,8 @@ def to_tree(config: Any) -> str:
     """An indented tree, with who set each value."""
     rows: list[tuple[str, Any]] = []
     inline: KeyPath | None = None
+    document, start = located(config)
+    groups = {group.path: group for group in document.groups if group.files and group.path}
     for path, text, origin, value in outline(config):
         is_container = type(value) in CONTAINERS and text in ("dict", "list", "tuple")
         if not path or (path[-1] in (TARGET, PARTIAL) and type(value) is not Node and path[:-1]) or path[:-1] == inline:
@@ -125,6 +129,8 @@ def to_tree(config: Any) -> str:
             text, inline = brief(value), path
         elif is_container:
             text, origin = "", None
-        rows.append((f"{'  ' * (len(path) - 1)}{path[-1]}: {' '.join(text.splitlines())}".rstrip(), origin))
+        group = groups.get((*start, *path))
+        comment = f"the choice {group.chosen}, {group.origin}" if group else origin
+        rows.append((f"{'  ' * (len(path) - 1)}{path[-1]}: {' '.join(text.splitlines())}".rstrip(), comment))
     width = min(max((len(text) for text, _ in rows), default=0), 64)
     return "".join(f"{text:{width}}  # {origin}\n" if origin else f"{text}\n" for text, origin in rows)

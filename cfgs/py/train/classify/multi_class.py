@@ -1,4 +1,7 @@
-"""A small convolutional network on the UCI handwritten digits, which ship in the package."""
+"""A small convolutional network on the UCI handwritten digits, which ship in the package.
+
+Switch by name: neko-train multi_class.py model.wrapper.model=mlp train.optimizer=sgd
+"""
 
 from functools import partial
 
@@ -7,7 +10,6 @@ from neko_cfg import neko_cfg
 from neko_cfg.data import BaseDataset, Digits, FixedBucket, IndexSource, Normalize, ToTensor
 from neko_cfg.data.handler import HandlerChain, ImageHandler, LoadImageHandler
 from neko_cfg.evaluate import Accuracy, Evaluator
-from neko_cfg.models import SmallConvNet
 from neko_cfg.models.wrapper import SingleWrapper
 from neko_cfg.train.schedules import CosineSchedule
 
@@ -35,14 +37,14 @@ def make_cfg():
 
         model=dict(
             name="digits",
-            wrapper=SingleWrapper(model=SmallConvNet(num_classes=num_classes)),
+            wrapper=SingleWrapper(model=dict(_base_="network/small_conv.py", num_classes=num_classes)),
         ),
 
         data_train=dict(dataset1=digits(train=True, batch_size=32)),
 
         train=dict(
             train_epochs=12,
-            optimizer=dict(learning_rate=1e-2),
+            optimizer=dict(_base_="optimizer/adam.py"),
             lr_scheduler=CosineSchedule(warmup_steps=20),
             metrics=dict(acc=Accuracy()),
         ),

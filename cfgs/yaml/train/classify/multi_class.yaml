@@ -1,4 +1,5 @@
 # A small convolutional network on the UCI handwritten digits, which ship in the package.
+# Switch by name: neko-train multi_class.yaml model.wrapper.model=mlp train.optimizer=sgd
 _base_:
   - cfgs/yaml/train/train_base.yaml
 
@@ -9,7 +10,7 @@ model:
   wrapper:
     _target_: neko_cfg.models.wrapper.SingleWrapper
     model:
-      _target_: neko_cfg.models.SmallConvNet
+      _base_: network/small_conv.yaml
       num_classes: ${num_classes}
 
 data_train:
@@ -36,7 +37,7 @@ data_train:
 train:
   train_epochs: 12
   optimizer:
-    learning_rate: 1e-2
+    _base_: optimizer/adam.yaml
   lr_scheduler: {_target_: neko_cfg.train.schedules.CosineSchedule, warmup_steps: 20}
   metrics:
     acc: {_target_: neko_cfg.evaluate.Accuracy}

@@ -1,0 +1,3 @@
+_target_: neko_cfg.models.resnet20
+num_classes: 10
+in_channels: 1

@@ -1,0 +1,2 @@
+_target_: neko_cfg.models.SmallConvNet
+num_classes: 10

@@ -1,0 +1,141 @@
+"""Hydra 1.3 projects: composing their files as OmegaConf merges them, and leaving Hydra's own settings out."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from datetime import datetime
+from typing import Any
+
+from .. import limits
+from ..document import Document, reach
+from ..errors import ConfigError
+from ..files import Files
+from ..groups import Group
+from ..merge import Merger, with_successors
+from ..overrides import Override, parse_value
+from ..references import NeedsBuilding, Resolver
+from ..text import escape, has_reference
+from ..tree import CONTAINERS, REQUIRED, Node, Place, container, is_text, nested, rebuilt, walk
+from .hydra_defaults import HYDRA, Defaults
+
+_OUTPUT_FOLDER = "outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}"
+_OWN_VALUE = re.compile(r"(?<!\\)\$\{\s*(now|hydra)\s*:\s*([^${}]*?)\s*\}")
+_TEXT_TO_HYDRA = re.compile(r"\\*\$<|\A\\*---\Z")
+
+
+class Hydra:
+    """The Hydra files of one load. `roots` are where an override's file is sought."""
+
+    def __init__(self, files: Files, roots: list[str], needs_choices: bool) -> None:
+        self._files, self._roots, self._needs_choices = files, roots, needs_choices
+        self._groups: list[Group] = []
+        self._left_out: list[str] = []
+        self._notes: list[str] = []
+        self._started = datetime.now()
+        self._values = 0
+
+    def compose(self, tree: Node, file: str, overrides: list[Override] | None) -> Node:
+        """The tree of a file with a defaults list. It removes from `overrides` those that concern its groups."""
+        defaults = Defaults(self._files, tree, file, self._roots, self._needs_choices)
+        root = container(Node, (), {})
+        for package, content, origin in defaults.parts([] if overrides is None else overrides):
+            child = self._as_child(Place(nested(package, content, origin)), Place(root))
+            # A merger that is told of no signatures replaces `_args_` whole, as Hydra does.
+            root = Merger(target_of=lambda place: None).merge(root, Place(child))
+        self._groups += defaults.groups if overrides is not None else []
+        self._left_out += defaults.left_out
+        self._notes += defaults.notes
+        return root
+
+    def _as_child(self, place: Place, below: Place | None) -> Any:
+        """The tree that does to ours what OmegaConf's merge does with `place`. `below` is what it lands on."""
+        value = place.value
+        if type(value) is str:
+            return _TEXT_TO_HYDRA.sub(lambda found: escape(found[0]), value)
+        if type(value) not in CONTAINERS:
+            return value
+        self._values += len(value)
+        if self._values > limits.COPIED_VALUES:
+            problem = f"the defaults lists expand to more than {limits.COPIED_VALUES:,} values."
+            raise ConfigError.at(place, problem, "nest fewer of them.")
+        if below and type(value) is Node and has_reference(below.value):
+            below = _copied_now(below)
+        if not (below and type(value) is type(below.value) is Node):
+            return rebuilt(place, lambda child: self._as_child(child, None))
+        kept = {
+            child.key: self._as_child(child, below.child(child.key) if child.key in below.value else None)
+            for child in place.children()
+            if not (is_text(child.value, REQUIRED) and child.key in below.value)
+        }
+        return container(Node, kept, value.origins)
+
+    def finish(self, document: Document, overrides: list[Override]) -> None:
+        """Apply the remaining overrides, take the `hydra` node out, and fill in `${now:}` and `${hydra:}`."""
+        for override in overrides:
+            if override.text[:1] == "{" and type(parse_value(override.text)) is str:
+                fix = """quote the keys, as in {"a": 1}, or set each key with an override of its own."""
+                raise ConfigError("Hydra's way to write a dict is not read.", origin=override.origin, fix=fix)
+            if override.steps[0] == HYDRA and not override.sign:  # Hydra has keys there that no file sets
+                override.sign = "+"
+            override.apply(document)
+        document.groups = [*self._groups, *document.groups]
+        settings = document.root.pop(HYDRA, None)
+        keys = [f"{HYDRA}.{key}" for key in settings if key != "searchpath"] if type(settings) is Node else []
+        if left_out := list(dict.fromkeys([*keys, *self._left_out])):
+            self._notes.append(f"These concern Hydra's own launcher, and are left out: {', '.join(left_out)}.")
+        document.notes += self._notes
+        # Equal texts may be one object, and get equal values, so going by identity is safe.
+        texts = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
+        filled = {id(text): self._filled(text, settings) for text in texts if _OWN_VALUE.search(text)}
+        if filled:
+            document.root = with_successors(Place(document.root), filled, {})
+
+    def _filled(self, text: str, settings: Any, inside: tuple[str, ...] = ()) -> Any:
+        """The text with Hydra's own values, as far as they are known. Reading one that is not gives an error."""
+
+        def value_of(found: re.Match[str]) -> Any:
+            name, argument = found[1], found[2]
+            if name == "now":
+                return found[0] if _has_own_clock() else escape(self._started.strftime(argument.strip("'\"")))
+            value = None if argument in inside else self._setting(argument, settings, (*inside, argument))
+            return found[0] if value is None else value
+
+        whole = _OWN_VALUE.fullmatch(text)
+        return value_of(whole) if whole else _OWN_VALUE.sub(lambda found: str(value_of(found)), text)
+
+    def _setting(self, key: str, settings: Any, inside: tuple[str, ...]) -> Any:
+        if key == "runtime.cwd":
+            return escape(os.getcwd())
+        if key == "runtime.output_dir":
+            folder = str(self._setting("run.dir", settings, inside))
+            if not has_reference(folder):
+                return os.path.abspath(folder)
+            quoted = folder.replace("'", "\\'") if "'" not in "".join(re.findall(r"\$\{.*\}", folder)) else folder
+            return f"${{path.absolute:'{quoted}'}}"
+        if key.startswith("runtime.choices."):
+            return next((group.chosen for group in self._groups if key == f"runtime.choices.{group.key}"), None)
+        steps = tuple(key.split("."))
+        place = reach(settings, steps)
+        value = place.value if place.path == steps else _OUTPUT_FOLDER if key == "run.dir" else None
+        if type(value) is str:
+            return self._filled(value, settings, inside)
+        return None if type(value) in CONTAINERS else value
+
+
+def _copied_now(reference: Place) -> Place:
+    """OmegaConf merges a dict with what a reference stands for at that moment, and not with its final value."""
+    *_, root = reference.lineage()
+    value = None
+    with contextlib.suppress(ConfigError, NeedsBuilding):
+        value = Resolver(root.value).follow(reference).value
+    assert reference.parent
+    reference.parent.value[reference.key] = value if type(value) is Node else None
+    return reference.parent.child(reference.key)
+
+
+def _has_own_clock() -> bool:
+    """Whether the program has registered a resolver `now`, which then serves."""
+    return "omegaconf" in sys.modules and bool(sys.modules["omegaconf"].OmegaConf.has_resolver("now"))
