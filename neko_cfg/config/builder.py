@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, MutableSequence
-from contextvars import ContextVar
 from typing import Any
 
 from .construction import Construction
@@ -11,17 +10,22 @@ from .errors import ConfigError, bounded
 from .tree import TARGET, KeyPath
 from .view import View, located
 
-IS_BUILDING = ContextVar("is_building", default=False)
-
 
 class Builder:
-    """Builds parts of one config in several steps. Each call gives one object, however often it is reached."""
+    """Builds parts of one config in several steps. Each call gives one object, however often it is reached.
 
-    def __init__(self, config: Any) -> None:
+    `numbers` are what `numbers()` gave earlier. Each stands in for its call, unless that call has changed since.
+    """
+
+    def __init__(self, config: Any, numbers: Mapping[str, Mapping[str, Any]] | None = None) -> None:
         with bounded():
             self._config = config
             document, self._path = located(config)
             self._construction = Construction(document)
+            if numbers:
+                from .numbers import reuse_numbers  # it brings in the writer, which most builds do not need
+
+                reuse_numbers(self._construction, numbers)
 
     def __call__(self, part: Any, /, **keywords: Any) -> Any:
         """Build `part`. Keyword arguments win over the config's, and pass through untouched."""
@@ -43,18 +47,18 @@ class Builder:
         return self._build((*self._path, *path), {})
 
     def _build(self, path: KeyPath, keywords: dict[str, Any]) -> Any:
-        construction, token = self._construction, IS_BUILDING.set(True)
-        try:
-            with bounded():
-                construction.refresh()
-                place = construction.resolver.locate(path)
-                return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
-        finally:
-            IS_BUILDING.reset(token)
+        construction = self._construction
+        with bounded():
+            construction.refresh()
+            place = construction.resolver.locate(path)
+            return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
 
-    def numbers(self) -> list[tuple[KeyPath, Any]]:
-        """The key path and result of each call so far that gave a number."""
-        return self._construction.numbers()
+    def numbers(self) -> dict[str, dict[str, Any]]:
+        """By key path, the `value` of each call so far that gave a finite number, and a digest of its `recipe`."""
+        from .numbers import numbers_of
+
+        with bounded():
+            return numbers_of(self._construction)
 
 
 def instantiate(config: Any, /, **keywords: Any) -> Any:

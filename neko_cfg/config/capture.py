@@ -64,9 +64,9 @@ class Capture:
         if isinstance(value, HasTree):
             return value._as_tree()
         if "omegaconf" in sys.modules and kind.__module__.startswith("omegaconf."):
-            from .exchange import from_omegaconf
-
-            return self.tree(from_omegaconf(value), origin, depth) if hasattr(value, "_get_node") else value
+            if not hasattr(value, "_get_node"):
+                return value
+            return self.tree(sys.modules["omegaconf"].OmegaConf.to_container(value, resolve=False), origin, depth)
         return value
 
     def _snapshot(self, value: Any, origin: Origin, depth: int) -> Any:

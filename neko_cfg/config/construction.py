@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import Any, NoReturn
 
+from .calls import call_problems, make_call
 from .capture import same_items
 from .document import Document
 from .errors import IMPORT_FIX, ConfigError, describe
 from .imports import importable
 from .references import Resolver
-from .signatures import argument_problems, unwanted
-from .targets import find_target, invoke, is_method_name, short_name
+from .targets import short_name
 from .tree import (
     ARGS,
-    CONTAINERS,
     PARTIAL,
     SELF,
     TARGET,
     UNKNOWN,
-    KeyPath,
     ListNode,
     Node,
     Place,
@@ -28,7 +26,6 @@ from .tree import (
     is_call,
     is_scalar,
     sequence,
-    walk,
     with_origins,
 )
 from .walker import Walker
@@ -59,24 +56,8 @@ class Construction(Walker):
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
-        if ARGS in node or SELF in node:  # in Python's order however the keys lie, since building draws random numbers
-            for key in (TARGET, SELF, ARGS):
-                if type(node.get(key)) in CONTAINERS:
-                    self.visit(place.child(key))
-        fields = self.fields(place)
-        target = fields[TARGET]
-        if type(target) is str and not is_method_name(target):
-            if target not in self._targets:
-                self._targets[target] = find_target(target, place.child(TARGET))
-            target = self._targets[target]
-        if SELF in node or PARTIAL in node or not callable(target):
-            # A partial would otherwise fail much later, far from its line.
-            for problem in call_problems(place, target):
-                raise problem
-        try:
-            result = invoke(target, fields)
-        except Exception as error:
-            raise _failure(place, target, error) from error
+        walker = Walker(self.resolver) if node.get("_recursive_") is False else self  # Hydra's way to pass recipes on
+        result = make_call(place, walker.visit, _fail, self._targets)
         if is_scalar(result):
             self._scalars[id(recipe)] = recipe, result
         return result
@@ -88,10 +69,14 @@ class Construction(Walker):
     def same_as(self, original: Any, result: Any) -> Any:
         return original if type(result) is type(original) and same_items(original, result) else result
 
-    def numbers(self) -> list[tuple[KeyPath, Any]]:
-        """The calls so far that gave a number, such as a count of classes, and what each gave."""
-        found = ((place, self._scalars.get(id(place.value))) for place in walk(self.resolver.root))
-        return [(place.path, known[1]) for place, known in found if known and type(known[1]) in (int, float)]
+    def scalar_of(self, call: Node) -> Any:
+        """The number or text that a call gave, if it has given one."""
+        return self._scalars.get(id(call.recipe or call), (None, None))[1]
+
+    def reuse(self, call: Node, scalar: Any) -> None:
+        """Take `scalar` for the result of a call, which is then never made."""
+        recipe = call.recipe or call
+        self._scalars[id(recipe)] = recipe, scalar
 
     def with_keywords(self, written: Place, keywords: dict[str, Any]) -> Any:
         """Build a call with some arguments given by the caller. Those that they displace are not built."""
@@ -119,19 +104,8 @@ def refuse_stray_markers(place: Place) -> None:
             raise ConfigError.at(place.child(key), "belongs to a call, and this dict has no _target_.", "add one.")
 
 
-def call_problems(place: Place, target: Any) -> list[ConfigError]:
-    """What can be told to be wrong with a call without making it."""
-    node = place.value
-    if SELF in node and not (is_method_name(target) or target is getattr):
-        return [
-            unwanted(place, SELF, f"{short_name(target)} is not a method, so it has no receiver.", "remove _self_.")
-        ]
-    if is_method_name(target):
-        return [] if SELF in node else [ConfigError.at(place.child(TARGET), "a method needs _self_.", "add _self_.")]
-    if not (callable(target) or is_call(target)):
-        fix = "give a class, a function, a dotted path or a registered name."
-        return [ConfigError.at(place.child(TARGET), f"{target!r} cannot be called.", fix)]
-    return list(argument_problems(place, target))
+def _fail(place: Place, target: Any, error: Exception) -> NoReturn:
+    raise _failure(place, target, error) from error
 
 
 def _failure(place: Place, target: Any, error: Exception) -> ConfigError:

@@ -51,6 +51,20 @@ class ConfigErrors(ConfigError):
         self.errors = errors
 
 
+class LimitError(ConfigError):
+    """The config as a whole is past a limit, so the same would be said of each later key."""
+
+
+class CircleError(ConfigError):
+    """References lead back to themselves."""
+
+    members: frozenset[KeyPath]
+
+
+class NeedsBuilding(Exception):
+    """The text holds the result of a call or of a resolver, and this resolver may not ask for that."""
+
+
 class MissingKeyError(ConfigError, AttributeError, KeyError):
     """Also the errors that `getattr`, `hasattr` and `Mapping.get` expect."""
 

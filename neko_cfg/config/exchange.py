@@ -1,28 +1,25 @@
-"""To and from OmegaConf, the exchange format with Hydra users."""
+"""To OmegaConf, the exchange format with Hydra users."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import omegaconf
 from omegaconf import OmegaConf
 
 from .calc import calculate
-from .references import Resolver
 from .targets import import_name
 from .text import escape, with_braces
 from .tree import CONTAINERS, EDITS, TARGET, Node, Place, Ready, format_path, is_call
 
-
-def from_omegaconf(config: Any) -> Any:
-    """Plain values with the references still in them."""
-    return OmegaConf.to_container(config, resolve=False)
+if TYPE_CHECKING:
+    from .references import Resolver
 
 
 def mirror(resolver: Resolver) -> Any:
     """The tree as OmegaConf containers, in which references read as they do here."""
-    _register("calc", calculate)
-    _register(
+    register("calc", calculate)
+    register(
         "shared", lambda path, *, _parent_: OmegaConf.select(_parent_ if path[0] == "." else _parent_._get_root(), path)
     )
     first_uses: dict[int, Place] = {}
@@ -37,21 +34,23 @@ def mirror(resolver: Resolver) -> Any:
             return {child.key: convert(child) for child in place.children()}
         if type(value) in CONTAINERS:
             return (tuple if isinstance(value, tuple) else list)(map(convert, place.children()))
-        if type(value) is str:
-            return with_braces(value)
-        if type(value) is Ready:
-            value = escape(value.value) if type(value.value) is str else value.value
-        if place.key == TARGET and (name := import_name(value)):
-            return ".".join(name)
-        # Wrapped, or OmegaConf would take a dataclass apart.
-        return (
-            omegaconf.AnyNode(value, flags={"allow_objects": True}) if hasattr(value, "__dataclass_fields__") else value
-        )
+        return with_braces(value) if type(value) is str else leaf(place)
 
     return OmegaConf.create(convert(resolver.root), flags={"allow_objects": True})
 
 
-def _register(name: str, function: Any) -> None:
+def leaf(place: Place) -> Any:
+    """A finished value as OmegaConf must be given it, to hand it back unchanged."""
+    value = place.value.value if type(place.value) is Ready else place.value
+    if type(value) is str:
+        return escape(value)
+    if place.key == TARGET and (name := import_name(value)):
+        return ".".join(name)
+    # Wrapped, or OmegaConf would take a dataclass apart.
+    return omegaconf.AnyNode(value, flags={"allow_objects": True}) if hasattr(value, "__dataclass_fields__") else value
+
+
+def register(name: str, function: Any) -> None:
     if not OmegaConf.has_resolver(name):
         is_old = omegaconf.__version__.startswith("2.3")
         (OmegaConf.register_new_resolver if is_old else OmegaConf.register_resolver)(name, function)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import limits
-from .errors import ConfigError, MissingKeyError, suggest
+from .budget import Budget
+from .errors import CircleError, ConfigError, LimitError, MissingKeyError, NeedsBuilding, suggest
 from .merge import Merger
 from .signatures import parameters_of
 from .targets import find_target, is_method_name
@@ -34,9 +36,9 @@ from .tree import (
     walk,
 )
 
+__all__ = ["NeedsBuilding", "Resolver", "circular", "is_plain"]
 
-class NeedsBuilding(Exception):
-    """The text holds the result of a call or of a resolver, and this resolver may not ask for that."""
+_LAZY_IMPORT = re.compile(r"\$\{lazy_import:([\w.]+)\}")  # a dotted name when read, and the object when built
 
 
 def _computed_target(*arguments: Any, **keywords: Any) -> None:
@@ -52,13 +54,17 @@ class Resolver:
         self.root = Place(root)
         self.on_reference: Callable[[Place, Place], None] | None = None
         self.may_run = may_run  # whether resolvers that run code or read the environment may be asked
+        self.may_build = build is not None
         self._build = build
         self._may_import = may_import
         self._resolved: dict[KeyPath, Place] = {}
         self._constants: dict[str, Any] = {}  # references that mean the same scalar wherever they stand
         self._in_progress: dict[KeyPath, Place] = {}
         self._homes: dict[int, Place] = {}
-        self._copied = 0
+        self._failed: dict[KeyPath, ConfigError] = {}
+        self.budget = Budget()
+        self.copied_from: dict[KeyPath, KeyPath] = {}
+        self.grammar: Any = None  # made for the first text that needs it, since OmegaConf is slow to import
 
     def follow(self, place: Place) -> Place:
         """A place that holds a container, a `Ready` or a plain value."""
@@ -74,14 +80,20 @@ class Resolver:
             return place.holding(self._constants[value])
         path = place.path
         if path not in self._resolved:
+            if path in self._failed:
+                raise self._failed[path].with_traceback(None)
             if path in self._in_progress:
                 raise circular(list(self._in_progress.values())[list(self._in_progress).index(path) :])
             if len(self._in_progress) > limits.REFERENCE_DEPTH:
                 problem = f"more than {limits.REFERENCE_DEPTH} references lead one to another."
-                raise ConfigError.at(place, problem, "refer to the last key directly.")
+                raise LimitError.at(place, problem, "refer to the last key directly.")
             self._in_progress[path] = place
             try:
                 self._resolved[path] = self._edited(place) if type(value) is Node else self._interpreted(place)
+            except ConfigError as error:
+                if self._build is None and not isinstance(error, LimitError):  # else another try may fare better
+                    self._failed[path] = error
+                raise
             finally:
                 del self._in_progress[path]
         return self._resolved[path]
@@ -103,7 +115,10 @@ class Resolver:
             names = self.positional_names(place)
             if step in names:
                 return place.child(ARGS).child(names.index(step))
-            problem, fix = f"has no key {step!r}", suggest(step, [*value, *names])
+            problem, fix = (
+                f"has no key {step!r}",
+                suggest(step, [*value, *names]) if self.budget.may_search(value) else "",
+            )
         elif type(value) in SEQUENCES:
             if type(index) is int and -len(value) <= index < len(value):
                 return place.child(index % len(value))
@@ -142,8 +157,8 @@ class Resolver:
             found = self.locate(steps, above[dots] if dots else None)
         except MissingKeyError as error:
             fix = error.fix
-            siblings = above[1].value.keys() - {place.key} if type(above[1].value) is Node else ()
-            if not dots and steps[0] in siblings and steps[0] not in self.root.value:
+            is_sibling = type(above[1].value) is Node and steps[0] in above[1].value and steps[0] != place.key
+            if not dots and is_sibling and steps[0] not in self.root.value:
                 fix = f"for the sibling, start with a dot: ${{.{path}}}."
             raise ConfigError.at(place, f"refers to {path!r}, but {error.problem}", fix) from None
         if self.on_reference:
@@ -153,6 +168,11 @@ class Resolver:
     def operand(self, place: Place, path: str) -> Any:
         """The plain value of a reference that is part of a text or a resolver's argument."""
         return self._plain(self.referent(place, path), place, ())
+
+    def built(self, call: Place) -> Any:
+        if self._build is None:
+            raise NeedsBuilding
+        return self._build(call)
 
     def secret(self, place: Place, path: str) -> Any:
         """What an override has given again for the key `path`. Only building insists on it."""
@@ -169,19 +189,19 @@ class Resolver:
         found = self.follow(written)
         value = found.value
         if is_call(value):
-            if self._build is None:
-                raise NeedsBuilding
-            value = self._build(found)
+            value = self.built(found)
             if not is_scalar(value):
                 problem = f"{format_path(found.path)} gives a {type(value).__name__}, not a number or text."
                 raise ConfigError.at(user, problem, "refer to one of its arguments instead.")
         elif type(value) in CONTAINERS:
             if any(outer.value is value for outer in inside):
                 raise circular([*inside])
-            self._count(len(value), user)
+            self.budget.spend_values(len(value), user)
             items = [self._plain(child, user, (*inside, found)) for child in found.children()]
             return dict(zip(value, items, strict=True)) if type(value) is Node else items
-        return value.value if type(value) is Ready else value
+        value = value.value if type(value) is Ready else value
+        self.budget.spend_text(value, user)
+        return value
 
     def _interpreted(self, place: Place) -> Place:
         if place.value == REQUIRED:
@@ -190,6 +210,8 @@ class Resolver:
         if not has_reference(place.value):
             return place.holding(Ready(unescape(place.value)))
         text = with_braces(place.value)
+        if text.startswith("${lazy_import:") and (name := _LAZY_IMPORT.fullmatch(text)):
+            return place.holding(Ready(find_target(name[1], place) if self._may_import else name[1]))
         if whole := SIMPLE_REFERENCE.fullmatch(text):
             found = self.copy(self.referent(place, whole[1]), place)
             if whole[1][0] != "." and type(found.value) in SCALARS:
@@ -197,13 +219,15 @@ class Resolver:
             return found
         if (path := shared_path(text)) is not None and "$" not in path:
             return self.follow(self.referent(place, path))
+        self.budget.spend_text(text, place)
         pieces = SIMPLE_REFERENCE.split(text)
         if any("${" in piece or piece.endswith("\\") for piece in pieces[::2]):
-            from .grammar import interpret
+            from .grammar import Grammar
 
-            return interpret(text, place, self)
+            self.grammar = self.grammar or Grammar(self)
+            return self.grammar.interpret(text, place)
         pieces[1::2] = [str(self.operand(place, path)) for path in pieces[1::2]]
-        return place.holding(Ready(bounded_text("".join(pieces), place)))
+        return place.holding(Ready("".join(pieces)))
 
     def _edited(self, place: Place) -> Place:
         node = place.value
@@ -225,8 +249,11 @@ class Resolver:
     def copy(self, written: Place, destination: Place) -> Place:
         """What a plain reference gives: the value, with new calls from the same recipes."""
         found = self.follow(written)
+        if type(found.value) in SCALARS:  # followed already, so a text here is plain
+            return destination.holding(found.value)
         if type(found.value) not in CONTAINERS:
             return destination.holding(self._duplicate(found, destination))
+        self.copied_from[destination.path] = found.path
         source = found.value if found.source is None else found.source
         for outer in destination.lineage():
             if outer.value is found.value or outer.source is source:
@@ -251,7 +278,7 @@ class Resolver:
                 if is_call(value):
                     copies[id(value)].shared = True
                 return copies[id(value)]
-            self._count(len(value) + 1, destination)
+            self.budget.spend_values(len(value) + 1, destination)
             made = copies[id(value)] = rebuilt(place, duplicate)
             # An edit elsewhere may reach a call through its references, and then it is another recipe.
             if is_call(value) and not (for_edits and any(has_reference(inner.value) for inner in walk(place))):
@@ -259,12 +286,6 @@ class Resolver:
             return made
 
         return duplicate(top)
-
-    def _count(self, values: int, place: Place) -> None:
-        self._copied += values
-        if self._copied > limits.COPIED_VALUES:
-            problem = f"references expand to more than {limits.COPIED_VALUES:,} values."
-            raise ConfigError.at(place, problem, "use ${shared:...}, which copies nothing.")
 
     def _home(self, place: Place) -> Place:
         """The first use of a shared call. Its relative references are read from there, whoever asks."""
@@ -291,17 +312,12 @@ def _anchored(place: Place, top: KeyPath) -> str:
     return RELATIVE_START.sub(anchor, place.value)
 
 
-def bounded_text(text: str, place: Place) -> str:
-    if len(text) > limits.TEXT_LENGTH:
-        problem = f"references expand to more than {limits.TEXT_LENGTH:,} characters."
-        raise ConfigError.at(place, problem, "check for texts that repeat one another.")
-    return text
-
-
 def circular(chain: list[Place]) -> ConfigError:
     names = " -> ".join(format_path(place.path) or "the whole config" for place in [*chain, chain[0]])
     related = [("and at", place.origin) for place in chain[1:6]]
-    return ConfigError.at(chain[0], f"references form a circle: {names}.", "give one of them a value.", related)
+    error = CircleError.at(chain[0], f"references form a circle: {names}.", "give one of them a value.", related)
+    error.members = frozenset(place.path for place in chain)
+    return error
 
 
 def is_plain(value: Any) -> bool:

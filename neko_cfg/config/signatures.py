@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import functools
+import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -47,7 +49,12 @@ def parameters_of(target: Any) -> Parameters:
     """The parameters of a callable; `OPEN` when nothing is known, so that nothing is refused."""
     if not callable(target):
         return OPEN
-    return _cached_parameters(target) if isinstance(target, type) else _parameters(target)
+    return _cached_parameters(target) if _is_lasting(target) else _parameters(target)
+
+
+def _is_lasting(target: Any) -> bool:
+    """Whether it is a class of an imported module. A cache would keep a config's class alive, and all of its load."""
+    return isinstance(target, type) and getattr(sys.modules.get(target.__module__), "__spec__", None) is not None
 
 
 def _parameters(target: Any) -> Parameters:
@@ -75,11 +82,15 @@ def accepted_keywords(target: Any) -> tuple[str, ...] | None:
     parameters = parameters_of(target)
     if not parameters.any_keyword:
         return parameters.keywords
-    inherited = _inherited_keywords(target) if isinstance(target, type) else None
+    if isinstance(target, type) and target not in _INHERITED:
+        _INHERITED[target] = _inherited_keywords(target)
+    inherited = _INHERITED[target] if isinstance(target, type) else None
     return None if inherited is None else tuple(dict.fromkeys(parameters.keywords + inherited))
 
 
-@functools.lru_cache(maxsize=1024)
+_INHERITED: weakref.WeakKeyDictionary[type, tuple[str, ...] | None] = weakref.WeakKeyDictionary()
+
+
 def _inherited_keywords(target: type) -> tuple[str, ...] | None:
     if any("__new__" in vars(owner) for owner in target.__mro__[:-1] if owner.__flags__ & _PYTHON_CLASS):
         return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from typing import Any
 
 from .errors import IMPORT_FIX, ConfigError, describe, suggest
 from .imports import importable
-from .tree import ARGS, CALL_MARKERS, PARTIAL, REPLACE, SELF, TARGET, Place
+from .tree import TARGET, Place
 
 # These are filled by the package's `__init__`, so that the engine depends on neither the registry nor MindSpore.
 NAME_LOOKUPS: list[Callable[[str], Any]] = []
@@ -20,7 +19,6 @@ OBJECT_NAMERS: list[Callable[[Any], str | None]] = []
 REGISTRATIONS: list[Callable[[str], list[tuple[Any, ...]]]] = []  # (function, *arguments) that make a name known again
 
 
-_CALL_OPTIONS = CALL_MARKERS | {REPLACE}
 _PROCESS_OBJECTS = (("os", "environ"), ("os", "environb"), ("sys", "stdin"), ("sys", "stdout"), ("sys", "stderr"))
 
 
@@ -62,20 +60,6 @@ def _import_path(name: str, file: str | None) -> Any:
                 raise ConfigError(f"cannot import {name!r}: there is no {step!r}.", fix=suggest(step, public))
             found = getattr(found, step)
     return found
-
-
-def invoke(target: Any, fields: dict[Any, Any]) -> Any:
-    """Make the call that a node's finished `fields` describe, using them up."""
-    del fields[TARGET]
-    if _CALL_OPTIONS.isdisjoint(fields):
-        return target(**fields)
-    arguments, is_partial = fields.pop(ARGS, ()), fields.pop(PARTIAL, False)
-    fields.pop(REPLACE, None)
-    if SELF in fields and is_method_name(target):
-        target = getattr(fields.pop(SELF), target[1:])
-    elif SELF in fields:
-        arguments = (fields.pop(SELF), *arguments)
-    return functools.partial(target, *arguments, **fields) if is_partial else target(*arguments, **fields)
 
 
 def short_name(target: Any) -> str:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neko_cfg import ConfigError, load_config, to_dict
+from neko_cfg import ConfigError, check, load_config, to_dict
 from neko_cfg.data.keymap import as_arguments, parse_key_map
 
 
@@ -89,3 +89,25 @@ def test_references(form, text):
 def test_key_maps(texts):
     with contextlib.suppress(ConfigError):
         assert sum(map(len, as_arguments(parse_key_map(texts)))) == len(texts)
+
+
+def test_texts_are_limited_together(work):
+    texts = {"a": "x" * 100_000} | {f"b{n}": "${a}" * 9 for n in range(2000)}
+    (problem,) = check(texts)
+    assert "10,000,000 characters" in str(problem)
+
+
+def test_a_resolver_that_reads_other_keys_reads_each_once():
+    sums = {"a0": 1} | {f"a{n + 1}": "${calc:" + "+".join([f"${{oc.select:a{n}}}"] * 5) + "}" for n in range(14)}
+    assert to_dict(load_config(sums))["a14"] == 5**14
+
+
+def test_copies_through_a_resolver_count(work):
+    lists = {"a0": [1]} | {f"a{n + 1}": [f"${{oc.select:a{n}}}"] * 200 for n in range(3)}
+    work.refusal(lambda: to_dict(load_config(lists)), "references expand")
+
+
+def test_many_mistakes_are_all_reported_with_few_searches():
+    problems = check({f"key{n}": f"${{kye{n}}}" for n in range(500)})
+    assert len(problems) == 500 and "'key0'" in problems[0].fix
+    assert sum(bool(problem.fix) for problem in problems) <= 20

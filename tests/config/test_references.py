@@ -103,3 +103,31 @@ def test_omegaconf_both_ways(work):
     built = instantiate(load_config(converted))
     assert built["a"] is built["b"]
     assert instantiate(converted.a).options == {"k": 1}
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda section: section.width,
+        lambda section: section.double,
+        lambda section: section.sizes[1].n,
+        lambda section: [type(section).__name__, type(section.sizes).__name__, section._target_],
+        lambda section: section.text,
+    ],
+)
+def test_a_resolver_gets_a_section_as_omegaconf_gives_it(function, monkeypatch):
+    from omegaconf import OmegaConf
+    from omegaconf.basecontainer import BaseContainer
+
+    from neko_cfg.config.exchange import register
+
+    monkeypatch.setattr(BaseContainer, "_resolvers", dict(BaseContainer._resolvers))
+    register("part", function)
+    model = {
+        "_target_": "collections.OrderedDict",
+        "width": 8,
+        "double": "${.width}${.width}",
+        "sizes": [1, {"n": "${n}"}],
+    }
+    config = {"n": 3, "model": model | {"later": "???", "text": "\\${n}"}, "v": "${part:${model}}"}
+    assert instantiate(load_config(config).v) == OmegaConf.create(config).v

@@ -118,3 +118,16 @@ def test_a_slip_for_a_key_of_the_users_own(work):
     config = work.repository / "cfgs/py/train/classify/image_folder.py"
     (problem,) = check(config, ["data_root=photos", "+image_szie=8", "+notes=mine"])
     assert "'image_size'" in problem.fix
+
+
+@pytest.mark.parametrize(
+    "body, count",
+    [
+        ("a=circle(radus=1), b=circle(radus=2)", 2),
+        ("a=dict(x='${nope}'), b=dict(x='${nope}')", 2),
+        ("a=circle(radus=1), b='${a}', c='${b}', d=dict(x='${nope}'), e='${d}', f='${d.x}'", 2),
+        ("a='${b}', b='${c}', c='${a}', d='${e}', e='${d}'", 2),
+    ],
+)
+def test_each_mistake_is_counted_once(work, body, count):
+    assert len(check(work.python(body, "def circle(radius=1): pass"))) == count

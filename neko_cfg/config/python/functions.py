@@ -6,7 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ..builder import IS_BUILDING, instantiate
+from ..builder import instantiate
+from ..calls import is_within_call
 from ..errors import collector_paused
 from ..tree import Origin
 from .failures import user_code
@@ -27,7 +28,7 @@ class ConfigFunction:
         if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
             return session.use(self.body(*arguments, **keywords), strict=False)
         tree = self.tree(*arguments, **keywords)
-        return instantiate(tree) if IS_BUILDING.get() else tree
+        return instantiate(tree) if is_within_call() else tree
 
     def tree(self, /, *arguments: Any, **keywords: Any) -> Any:
         code, session = self.body.__code__, Session()

@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from contextvars import ContextVar
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
+from ..calls import make_call
 from ..capture import ITERATORS, NODE_TYPE, VIEWS, Capture, Deferred, same_items
 from ..errors import ConfigError
-from ..targets import find_target, invoke, is_method_name
 from ..text import has_reference, unescape
 from ..tree import (
     CONTAINERS,
@@ -90,15 +90,7 @@ class Session(Capture):
         if node.built is None and type(node.get(SELF)) is Node:
             self.force(node[SELF], may_change=node[TARGET] is not getattr)
         if node.built is None:
-            fields = {key: self._finished(item, node.origins[key], key) for key, item in node.items()}
-            target = fields[TARGET]
-            if type(target) is str and not is_method_name(target):
-                target = find_target(target, Place(node).child(TARGET))
-            try:
-                result = invoke(target, fields)
-            except Exception as error:
-                error.add_note(f"The call is written at {node.origins[TARGET]}.")
-                raise
+            result = make_call(Place(node), self._finished, _fail, {})
             node.built = Ready(result, running_line())
             if not is_constant(result) and id(result) not in self.written:
                 self.built.setdefault(id(result), node)
@@ -110,7 +102,8 @@ class Session(Capture):
                 self.force(reader, may_change=False)
         return node.built.value
 
-    def _finished(self, value: Any, origin: Origin, key: Any = None) -> Any:
+    def _finished(self, place: Place) -> Any:
+        value, origin, key = place.value, place.origin, place.key
         if type(value) is str:
             refuse_unresolved(value, origin)
             if value == DELETE:
@@ -121,7 +114,7 @@ class Session(Capture):
             return value
         if type(value) is Node and TARGET in value:
             return self.force(value, may_change=key != SELF)
-        items = {key: self._finished(item, value.origins[key]) for key, item in entries(value)}
+        items = {part.key: self._finished(part) for part in place.children()}
         made = items if type(value) is Node else PLAIN_TYPE[type(value)](items.values())
         _, source = self.sources.get(id(value), (None, None))
         if source is None or not same_items(source, made):
@@ -156,6 +149,11 @@ class Session(Capture):
             for cell, content in zip(function.__closure__ or (), cell_contents(function), strict=True):
                 if content is not _EMPTY:
                     cell.cell_contents = self.use(content, strict=False)
+
+
+def _fail(place: Place, target: Any, error: Exception) -> NoReturn:
+    error.add_note(f"The call is written at {place.value.origins[TARGET]}.")
+    raise error
 
 
 _EMPTY = object()

@@ -7,14 +7,18 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from ..construction import call_problems, import_custom_modules, refuse_stray_markers
+from .. import limits
+from ..calls import call_problems
+from ..construction import import_custom_modules, refuse_stray_markers
 from ..document import Document
-from ..errors import ConfigError, bounded, collector_paused
+from ..errors import CircleError, ConfigError, LimitError, bounded, collector_paused
 from ..overrides import deeper_homes
 from ..references import NeedsBuilding, Resolver
+from ..secrets import Secrets
 from ..signatures import parameters_of
 from ..text import SIMPLE_REFERENCE, has_reference, with_braces
 from ..tree import ARGS, TARGET, KeyPath, Node, Origin, Place, Ready, format_path, is_call
+from ..view import Config
 from ..walker import Walker
 from .annotations import contradicts, evaluated, wording
 from .links import links_of
@@ -31,7 +35,10 @@ class Checker(Walker):
                 import_custom_modules(self.resolver)
             except ConfigError as error:
                 self._report(error)
-            self.visit(self.resolver.root)
+            try:
+                self.visit(self.resolver.root)
+            except LimitError as error:
+                self._report(error)
 
     @property
     def problems(self) -> list[ConfigError]:
@@ -39,13 +46,18 @@ class Checker(Walker):
 
     def _report(self, error: ConfigError) -> None:
         # A mistake is met again in each copy of its call, and a circle from each of its members.
-        is_circle = "circle" in error.problem
-        identity = (
-            frozenset(error.problem.rstrip(".").split())
-            if is_circle
-            else (error.problem, str(error.origin), error.path[-1:])
-        )
-        self._found.setdefault(identity, error)
+        if isinstance(error, CircleError):
+            self._found.setdefault(error.members, error)
+        else:
+            self._found.setdefault((error.problem, error.origin and error.origin[:2], self._written(error.path)), error)
+
+    def _written(self, path: KeyPath) -> KeyPath:
+        """Where the value at a path is written, which is elsewhere if a reference copied it there."""
+        copied_from = self.resolver.copied_from
+        for length in range(len(path), 0, -1):
+            if path[:length] in copied_from:
+                return self._written((*copied_from[path[:length]], *path[length:]))
+        return path
 
     def visit(self, written: Place) -> Any:
         try:
@@ -54,6 +66,8 @@ class Checker(Walker):
                     with contextlib.suppress(NeedsBuilding):
                         self.resolver.referent(written, path)
             return super().visit(written)
+        except LimitError:
+            raise
         except ConfigError as error:
             self._report(error)
             return _UNKNOWN
@@ -64,7 +78,7 @@ class Checker(Walker):
         return fields
 
     def call(self, place: Place) -> Any:
-        fields = self.fields(place)
+        fields = (Walker(self.resolver) if place.value.get("_recursive_") is False else self).fields(place)
         if fields[TARGET] is not _UNKNOWN:
             target = self.resolver.target_of(place.child(TARGET))
             for problem in (*call_problems(place, target), *self._contradictions(place, target)):
@@ -140,6 +154,8 @@ class Checker(Walker):
 
     def homes_below(self, place: Place) -> list[KeyPath]:
         """Where a key that is out of place would fit, further down."""
+        if len(self._found) > limits.SUGGESTIONS:
+            return []
         homes = deeper_homes(place.parent or place, (place.key,), self.resolver)
         return [home for home in homes if home[: len(place.path)] != place.path]
 
@@ -151,7 +167,11 @@ class Checker(Walker):
 
     def shown(self, place: Place) -> str:
         """As written, so that the value of an environment variable stays out of messages."""
-        return repr(place.value)[:60]
+        return self._secrets.redact(repr(place.value))[:60]
+
+    @functools.cached_property
+    def _secrets(self) -> Secrets:
+        return Secrets(Config(self._document))
 
 
 _UNKNOWN = object()

@@ -98,9 +98,9 @@ class _Writer:
     def _keep_reachable(self, place: Place) -> None:
         """A name that the original files made known, by importing or registering, must be known here too."""
         module, text = self._module, place.value
-        if place.key == TARGET or text.startswith("${import:") or place.path[0] == CUSTOM_IMPORTS:
-            name = text.removeprefix("${import:").rstrip("}")
-            module.roots |= {root for root in [project_root(name, place.origin and place.origin.file, True)] if root}
+        if place.key == TARGET or text.startswith(("${import:", "${lazy_import:")) or place.path[0] == CUSTOM_IMPORTS:
+            name = text.removeprefix("${import:").removeprefix("${lazy_import:").rstrip("}")
+            module.roots |= {root for root in [project_root(name, place.origin and place.origin.file)] if root}
         for lookup in REGISTRATIONS if place.key in (TARGET, "type") else ():
             for register, *arguments in lookup(text):
                 line = f"{module.expression(register)}({', '.join(map(module.expression, arguments))}, force=True)"
