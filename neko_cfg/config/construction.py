@@ -15,6 +15,7 @@ from .targets import short_name
 from .tree import (
     ARGS,
     PARTIAL,
+    RECURSIVE,
     SELF,
     TARGET,
     UNKNOWN,
@@ -56,7 +57,7 @@ class Construction(Walker):
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
-        walker = Walker(self.resolver) if node.get("_recursive_") is False else self  # Hydra's way to pass recipes on
+        walker = Walker(self.resolver) if node.get(RECURSIVE) is False else self  # Hydra's way to pass recipes on
         result = make_call(place, walker.visit, _fail, self._targets)
         if is_scalar(result):
             self._scalars[id(recipe)] = recipe, result

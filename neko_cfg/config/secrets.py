@@ -64,6 +64,7 @@ class Secrets:
         self.variables = environment_secrets()
         keys = override_secrets([*(document.overrides if document else ()), *overrides])
         if document:
+            self.variables = document.surroundings.secrets | self.variables
             keys = {text: key for text, key in keys.items() if not _is_count(text, key, document.root)}
         self.references = {text: f"${{secret:{_argument(key)}}}" for text, key in keys.items()}
         self.references |= {text: f"${{oc.env:{_argument(name)}}}" for text, name in self.variables.items()}

@@ -8,7 +8,7 @@ import functools
 import linecache
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import ConfigError
 from ..tree import Origin
@@ -19,13 +19,19 @@ from .scopes import first_line, spellings_in
 from .sites import Sites
 from .source import compiled, parse
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-def neko_cfg(function: Callable[..., Any]) -> Callable[..., Any]:
+
+def neko_cfg(function: Function) -> Function:
     """Make a function config code: its calls wait, and a config that calls it expands it in place."""
+    return _rewritten(function)
+
+
+def _rewritten(function: Any) -> Any:
     if isinstance(function, ConfigFunction):
         return function
     if isinstance(function, (staticmethod, classmethod)):
-        return type(function)(neko_cfg(function.__func__))
+        return type(function)(_rewritten(function.__func__))
     if not isinstance(function, FunctionType) or hasattr(function, "__wrapped__") or function.__name__ == "<lambda>":
         raise ConfigError(f"@neko_cfg cannot rewrite {function!r}.", fix="put it directly above a plain `def`.")
     old = function.__code__

@@ -17,7 +17,7 @@ from ..references import NeedsBuilding, Resolver
 from ..secrets import Secrets
 from ..signatures import parameters_of
 from ..text import SIMPLE_REFERENCE, has_reference, with_braces
-from ..tree import ARGS, TARGET, KeyPath, Node, Origin, Place, Ready, format_path, is_call
+from ..tree import ARGS, RECURSIVE, TARGET, KeyPath, Node, Origin, Place, Ready, format_path, is_call
 from ..view import Config
 from ..walker import Walker
 from .annotations import contradicts, evaluated, wording
@@ -78,7 +78,7 @@ class Checker(Walker):
         return fields
 
     def call(self, place: Place) -> Any:
-        fields = (Walker(self.resolver) if place.value.get("_recursive_") is False else self).fields(place)
+        fields = (Walker(self.resolver) if place.value.get(RECURSIVE) is False else self).fields(place)
         if fields[TARGET] is not _UNKNOWN:
             target = self.resolver.target_of(place.child(TARGET))
             for problem in (*call_problems(place, target), *self._contradictions(place, target)):

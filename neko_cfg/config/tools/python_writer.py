@@ -39,7 +39,7 @@ class _Group(NamedTuple):
 def to_python(config: Any) -> str:
     """Source that loads to an equal config. What has no written form is refused, by key."""
     with bounded(), collector_paused():
-        return _Writer(standalone(config), Secrets(config)).text(located(config)[0].side_effects)
+        return _Writer(standalone(config), Secrets(config)).text(located(config)[0].surroundings.statements)
 
 
 class _Writer:
