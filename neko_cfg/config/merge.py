@@ -7,7 +7,7 @@ from typing import Any
 
 from . import limits
 from .errors import ConfigError, nearest, too_deep
-from .positional import align, needs_signature
+from .positional import align, deleted_positional, needs_signature
 from .text import escape, is_key_reference, is_special, shared_path
 from .tree import (
     APPEND,
@@ -237,7 +237,7 @@ class Merger:
             if not is_text(field.value, DELETE):
                 items[index] = self.merge(base[index], field), origin
             elif child.key == ARGS:
-                raise _deleted_positional(field)
+                raise deleted_positional(field)
             else:
                 items.pop(index, None)
         return sequence(type(base), [*added[PREPEND], *items.values(), *added[APPEND]])
@@ -272,7 +272,7 @@ class Merger:
                 self._unshareable += "$" in item
                 if item == DELETE and not as_edit:
                     if child.key == ARGS:
-                        raise _deleted_positional(Place(item, child, key))
+                        raise deleted_positional(Place(item, child, key))
                     continue
             kept[key] = item
         if kind is Node:
@@ -298,6 +298,8 @@ def with_successors(place: Place, successors: dict[int, Any], done: dict[int, An
         made = rebuilt(place.holding(value), lambda child: with_successors(child, successors, done))
         if is_call(value):
             value.update(made)
+        elif value.original is not None:
+            made.original = value.original
         done[id(value)] = value if is_call(value) else made
     elif is_call(value):
         value.shared = True
@@ -335,11 +337,6 @@ def _refuse_slip(node: Node, field: Place) -> None:
 def _edits_list(key: Any) -> bool:
     # JSON has only text keys.
     return type(key) is int or key in (APPEND, PREPEND) or (type(key) is str and key.removeprefix("-").isdecimal())
-
-
-def _deleted_positional(place: Place) -> ConfigError:
-    problem = "'---' cannot be a positional argument: the later ones would shift."
-    return ConfigError.at(place, problem, r"delete it by name (name='---'), or write '\\---' for the text itself.")
 
 
 def _check_key(field: Place, extends: bool) -> None:

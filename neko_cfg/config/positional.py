@@ -1,4 +1,7 @@
-"""Merging arguments parameter by parameter, whether each side gave them by position or by name."""
+"""Merging arguments parameter by parameter, whether each side gave them by position or by name.
+
+With `Dense(in_channels, out_channels)`, a parent's `Dense(4, 8)` and a child's `out_channels=2` give `Dense(4, 2)`.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .errors import ConfigError
-from .signatures import OPEN, parameters_of
+from .signatures import OPEN, Parameters, parameters_of
 from .text import RELATIVE_START
 from .tree import (
     ARGS,
@@ -17,6 +20,7 @@ from .tree import (
     TARGET,
     ListNode,
     Node,
+    Origin,
     Place,
     container,
     is_text,
@@ -25,6 +29,11 @@ from .tree import (
     walk,
     with_origins,
 )
+
+Merge = Callable[[Any, Place], Any]
+
+# An item of `_args_` lies one level deeper than a keyword, and relative references count levels.
+_INTO_ARGS, _OUT_OF_ARGS = 1, -1
 
 
 def needs_signature(base: Node, patch: Node) -> bool:
@@ -37,69 +46,128 @@ def needs_signature(base: Node, patch: Node) -> bool:
     return is_retargeted or any(key not in MARKERS and key not in base for key in patch)
 
 
-def align(base: Node, child: Place, target_of: Callable[[Place], Any], merge: Callable[[Any, Place], Any]) -> Place:
+def align(base: Node, child: Place, target_of: Callable[[Place], Any], merge: Merge) -> Place:
     """Merge into `base` whatever involves a position, and return the rest of the child."""
     patch = child.value
-    old, new = (
-        parameters_of(target_of(side.child(TARGET)) if TARGET in side.value else None)
-        for side in (child.holding(base), child if TARGET in patch else child.holding(base))
-    )
-    names = new.positional
-    slots = with_origins(base.pop(ARGS)) if type(base.get(ARGS)) in SEQUENCES else []
+    old = _parameters(child.holding(base), target_of)
+    new = _parameters(child, target_of) if TARGET in patch else old
+    given = len(patch[ARGS]) if ARGS in patch else 0
 
-    def name_from(start: int, by: tuple[str, ...]) -> None:
-        for name, (value, origin) in zip(by[start:], slots[start:], strict=False):
-            base[name], base.origins[name] = _moved(value, -1), origin
-        del slots[start:]
+    arguments = _Arguments(base, new, merge)
+    arguments.follow_new_target(old, given)
+    if ARGS in patch:
+        arguments.merge_positional(child.child(ARGS))
+    merged_names = arguments.merge_keywords(child, given)
+    arguments.store(patch.origins[ARGS] if ARGS in patch else base.origins[ARGS])
 
-    def write(index: int, field: Place) -> None:
-        origin = field.parent.value.origins[field.key]  # type: ignore[union-attr]
-        if index == len(slots) and names[index] in base and names[index] in new.keywords:
-            slots.append((_moved(base.pop(names[index]), 1), base.origins.pop(names[index])))
-        earlier = slots[index] if index < len(slots) else None
-        slots[index : index + 1] = [(merge(earlier and earlier[0], field), origin._replace(earlier=earlier))]
+    rest = {key: value for key, value in patch.items() if key != ARGS and key not in merged_names}
+    return child.holding(container(Node, rest, patch.origins))
 
-    # Under a new target, an inherited value keeps its parameter's name, not its position.
-    given = list(child.child(ARGS).children()) if ARGS in patch else []
-    old_names = old.positional[: len(slots)]
-    if len(old_names) == len(slots) and old_names != names[: len(slots)] and new is not OPEN:
-        name_from(0, old_names)
-        for name in set(old_names[: len(given)]) - set(new.keywords):  # restated, under another name
-            del base[name]
 
-    for index, field in enumerate(given[: len(names)]):
-        if is_text(field.value, DELETE):
-            merge(None, child.child(ARGS))  # raises, in the words used for any deleted positional argument
-        write(index, field)
-    if len(given) > len(names) or (ARGS in patch and not given):
-        slots[len(names) :] = with_origins(merge(None, child.child(ARGS)))[len(names) :]
+def deleted_positional(place: Place) -> ConfigError:
+    problem = "'---' cannot be a positional argument: the later ones would shift."
+    return ConfigError.at(place, problem, r"delete it by name (name='---'), or write '\\---' for the text itself.")
 
-    rest = container(Node, ((key, value) for key, value in patch.items() if key != ARGS), patch.origins)
-    for index, name in enumerate(names[: len(slots)]):
-        if name not in patch or name not in new.keywords or index < len(given) or index >= len(slots):
-            continue
-        if not is_text(patch[name], DELETE):
-            write(index, Place(_moved(patch[name], 1), child, name))
-            del rest[name]
-        elif len(slots) > len(names):
-            raise ConfigError.at(child.child(name), "cannot be deleted: the *args after it would shift.", "set it.")
+
+def _parameters(call: Place, target_of: Callable[[Place], Any]) -> Parameters:
+    return parameters_of(target_of(call.child(TARGET))) if TARGET in call.value else OPEN
+
+
+class _Arguments:
+    """The inherited call, with its positional arguments taken out into `_slots` until they are stored again."""
+
+    def __init__(self, call: Node, parameters: Parameters, merge: Merge) -> None:
+        self._call, self._parameters, self._merge = call, parameters, merge
+        self._names = parameters.positional
+        self._slots = with_origins(call.pop(ARGS)) if type(call.get(ARGS)) in SEQUENCES else []
+
+    def follow_new_target(self, old: Parameters, given: int) -> None:
+        """Under a new target, an inherited value keeps its parameter's name, not its position."""
+        count = len(self._slots)
+        old_names = old.positional[:count]
+        are_all_named = len(old_names) == count
+        if self._parameters is OPEN or not are_all_named or old_names == self._names[:count]:
+            return
+        self._turn_into_keywords(0, old_names)
+        for name in old_names[:given]:
+            if name not in self._parameters.keywords:  # the child gives this position again, under another name
+                del self._call[name]
+
+    def merge_positional(self, arguments: Place) -> None:
+        """Each named position merges on its own. What goes to `*args` is replaced whole."""
+        named, given = len(self._names), list(arguments.children())
+        for index, argument in enumerate(given[:named]):
+            if is_text(argument.value, DELETE):
+                raise deleted_positional(argument)
+            self._merge_slot(index, argument)
+        if len(given) > named or not given:
+            self._slots[named:] = with_origins(self._merge(None, arguments))[named:]
+
+    def merge_keywords(self, child: Place, given: int) -> list[str]:
+        """Merge the child's keywords that name an inherited position, and return their names.
+
+        The first `given` positions are the child's own. A keyword for one of those stays, to be reported as twice.
+        """
+        merged = []
+        for index, name in enumerate(self._names[: len(self._slots)]):
+            if index < given or name not in child.value or name not in self._parameters.keywords:
+                continue
+            if is_text(child.value[name], DELETE):
+                self._make_deletable(index, child.child(name))
+                break
+            self._merge_slot(index, Place(_moved(child.value[name], _INTO_ARGS), child, name))
+            merged.append(name)
+        return merged
+
+    def store(self, origin: Origin) -> None:
+        if self._slots:
+            self._call[ARGS], self._call.origins[ARGS] = sequence(ListNode, self._slots), origin
+
+    def _merge_slot(self, index: int, argument: Place) -> None:
+        name, call = self._names[index], self._call
+        if index == len(self._slots) and name in call and name in self._parameters.keywords:
+            self._slots.append((_moved(call.pop(name), _INTO_ARGS), call.origins.pop(name)))
+        origin: Origin = argument.origin  # type: ignore[assignment]
+        if index < len(self._slots):
+            earlier = self._slots[index]
+            self._slots[index] = self._merge(earlier[0], argument), origin._replace(earlier=earlier)
         else:
-            name_from(index, names)
-    if slots:
-        base[ARGS] = sequence(ListNode, slots)
-        base.origins[ARGS] = patch.origins[ARGS] if ARGS in patch else base.origins[ARGS]
-    return child.holding(rest)
+            self._slots.append((self._merge(None, argument), origin))
+
+    def _make_deletable(self, index: int, deletion: Place) -> None:
+        """A position cannot be left empty, so it and those after it become keywords."""
+        if len(self._slots) > len(self._names):
+            raise ConfigError.at(deletion, "cannot be deleted: the *args after it would shift.", "set it.")
+        self._turn_into_keywords(index, self._names)
+
+    def _turn_into_keywords(self, start: int, names: tuple[str, ...]) -> None:
+        for name, (value, origin) in zip(names[start:], self._slots[start:], strict=False):
+            self._call[name], self._call.origins[name] = _moved(value, _OUT_OF_ARGS), origin
+        del self._slots[start:]
 
 
-def _moved(value: Any, levels: int) -> Any:
+def _moved(argument: Any, levels: int) -> Any:
     """An argument that moves into `_args_` or out of it, with its relative references pointing where they did."""
 
     def shifted(place: Place) -> Any:
         if type(place.value) is str:
-            inside = len(place.path) - min(levels, 0)
-            return RELATIVE_START.sub(lambda m: m[1] + "." * (len(m[2]) + levels * (len(m[2]) > inside)), place.value)
-        is_affected = any(type(inner.value) is str and RELATIVE_START.search(inner.value) for inner in walk(place))
+            # Out of `_args_`, one dot more still means a sibling there, which moves along.
+            return _with_dots(place.value, levels, beyond=len(place.path) + (levels == _OUT_OF_ARGS))
         is_movable = type(place.value) in CONTAINERS and not getattr(place.value, "shared", False)
-        return rebuilt(place, shifted) if is_movable and is_affected else place.value
+        return rebuilt(place, shifted) if is_movable and _has_relative_reference(place) else place.value
 
-    return shifted(Place(value))
+    return shifted(Place(argument))
+
+
+def _with_dots(text: str, more: int, beyond: int) -> str:
+    """Add `more` dots to each reference that has over `beyond` of them, and so climbs out of the argument."""
+
+    def respelt(found: Any) -> str:
+        opening, dots = found[1], len(found[2])
+        return f"{opening}{'.' * (dots + more if dots > beyond else dots)}"
+
+    return RELATIVE_START.sub(respelt, text)
+
+
+def _has_relative_reference(place: Place) -> bool:
+    return any(type(inner.value) is str and RELATIVE_START.search(inner.value) for inner in walk(place))
