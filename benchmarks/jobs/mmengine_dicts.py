@@ -9,7 +9,9 @@ from pathlib import Path
 def canonical(value):
     """Text that is equal for equal values and types, whatever the order of keys."""
     if isinstance(value, dict):
-        return "{" + ", ".join(sorted(f"{key!r}: {canonical(item)}" for key, item in value.items())) + "}"
+        # mmengine leaves this marker behind where nothing was beneath it, and a constructor would then get it.
+        pairs = [(key, item) for key, item in value.items() if key != "_delete_"]
+        return "{" + ", ".join(sorted(f"{key!r}: {canonical(item)}" for key, item in pairs)) + "}"
     if isinstance(value, (list, tuple)):
         return f"{type(value).__name__}({', '.join(map(canonical, value))})"
     return repr(value)
@@ -19,7 +21,7 @@ if __name__ == "__main__":
     from mmengine import Config
 
     configs, seconds = {}, 0
-    for path in sorted(Path(sys.argv[1]).rglob("*.py")):
+    for path in sorted(Path(sys.argv[1]).rglob("[!_]*.py")):
         try:
             start = time.perf_counter()
             loaded = Config.fromfile(path).to_dict()
