@@ -14,6 +14,8 @@ def is_override(word: str) -> bool:
 
 def complete_override(context: Context, incomplete: str) -> list[str]:
     config, words = _typed(context)
+    if os.environ.get("COMP_WORDS", "").split("\n")[int(os.environ.get("COMP_CWORD", 0)) :][:1] == ["="]:
+        words.append("=")  # Typer drops it when the cursor is right after it
     # Bash makes a word of each "=" and "@", and replaces only what follows the last.
     words = re.sub(r"\0?([=@]+)\0?", r"\1", "\0".join([*words, incomplete])).split("\0")
     return [text[len(words[-1]) - len(incomplete) :] for text in _candidates(config, words[:-1], words[-1])]

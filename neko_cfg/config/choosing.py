@@ -174,7 +174,7 @@ class Chooser:
         call = place.parent.parent
         if call and place.parent.key == ARGS:
             names = Resolver(self._document.root, may_run=False).positional_names(call)
-            if place.key < len(names):
+            if place.key in range(len(names)):
                 return (*self._named_path(call), names[place.key])
         return (*self._named_path(place.parent), place.key)
 

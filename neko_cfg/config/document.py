@@ -26,7 +26,6 @@ class Document:
         self.open_groups: list[OpenGroup] | None = None  # a list only while loading
         self.notes: list[str] = []  # what was left out of the files, for `neko check` to say
         self.surroundings = Surroundings()
-        self.side_effects: list[Any] = []  # top-level statements that a written config must repeat
         self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.version = 0
         # Calls that reading a text had to make, so that building agrees with what was read.
@@ -54,8 +53,7 @@ class Document:
         other = Document()
         other.apply(self.root)
         other.files, other.overrides, other.source_file = dict(self.files), list(self.overrides), self.source_file
-        other.side_effects, other.groups, other.notes = self.side_effects, self.groups, self.notes
-        other.surroundings = self.surroundings
+        other.surroundings, other.groups, other.notes = self.surroundings, self.groups, self.notes
         return other
 
     def _at_shared_object(self, edit: Place) -> Any:

@@ -81,11 +81,19 @@ def config_files(folder: str) -> list[str]:
     return sorted(name for name in names if name.lower().endswith(SUFFIXES))
 
 
+def package_folders(name: str) -> list[str]:
+    """Where an installed package lies, found without importing it."""
+    top, *rest = name.replace("/", ".").split(".")
+    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    return [os.path.join(folder, *rest) for folder in (spec and spec.submodule_search_locations) or ()]
+
+
 def _nearby_file(name: str, tried: list[str]) -> str:
     if "::" in name:
         return "mmengine's package::path is not read; give the file's own path."
     for path in tried:
         folder, wanted = os.path.split(os.path.normpath(path))
-        if close := nearest(wanted, config_files(folder)):
+        names = config_files(folder)
+        if close := nearest(wanted, names if "." in wanted else [os.path.splitext(name)[0] for name in names]):
             return f"did you mean {os.path.join(os.path.dirname(name), close[0])!r}?"
     return "give a path from the working directory, or from the file that names it."

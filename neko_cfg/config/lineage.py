@@ -109,7 +109,7 @@ class Reader:
         if suffix == ".py" and not defines_make_cfg(self._files.text(source), source):
             from .readers.variables import read_variables
 
-            return read_variables(self._files.text(source), source, self._modules, self._inherited)
+            return read_variables(source, self._files, self._modules, self._inherited)
         if suffix == ".py" or callable(source):
             return [_called(_make_cfg(self._modules.open(source)) if suffix else source)]
         if suffix == ".json":

@@ -65,8 +65,7 @@ class Load:
             if isinstance(source, View):
                 document.groups += _groups_of(source)
             document.files, document.source_file = self._files.texts, source if isinstance(source, str) else None
-            document.side_effects, document.overrides = self._modules.side_effects, self._written
-            document.surroundings = self._modules.surroundings
+            document.surroundings, document.overrides = self._modules.surroundings, self._written
             self._finish(document)
             return document
 

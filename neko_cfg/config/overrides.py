@@ -69,7 +69,7 @@ class Override:
     def name(self) -> str | None:
         """The value, if at a group it would name a choice: it is no None, list, dict, marker or reference."""
         value = parse_value(self.text)
-        if self.sign == "~" or value is None or type(value) in (list, tuple, dict):
+        if value is None or type(value) in (list, tuple, dict):
             return None
         name = value if type(value) is str else self.text
         return None if is_special(name) else name

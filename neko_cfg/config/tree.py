@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -110,12 +109,7 @@ def is_text(value: Any, text: str) -> bool:
 
 
 def is_scalar(value: Any) -> bool:
-    return _is_scalar_type(value.__class__)
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_scalar_type(kind: type) -> bool:
-    return issubclass(kind, (str, bytes, Number, NoneType, os.PathLike))
+    return type(value) in SCALARS or isinstance(value, (str, bytes, Number, os.PathLike))
 
 
 def is_constant(value: Any) -> bool:

@@ -18,7 +18,7 @@ from ..merge import Merger, with_successors
 from ..overrides import Override, parse_value
 from ..references import NeedsBuilding, Resolver
 from ..text import escape, has_reference
-from ..tree import CONTAINERS, REQUIRED, Node, Place, container, is_text, nested, rebuilt, walk
+from ..tree import BASE, CONTAINERS, REQUIRED, Node, Place, container, is_text, nested, rebuilt, walk
 from .hydra_defaults import HYDRA, Defaults
 
 _OUTPUT_FOLDER = "outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}"
@@ -57,25 +57,29 @@ class Hydra:
             return _TEXT_TO_HYDRA.sub(lambda found: escape(found[0]), value)
         if type(value) not in CONTAINERS:
             return value
+        if type(value) is Node and BASE in value:
+            fix = "list the file under `defaults`, as `- folder@key: name`."
+            raise ConfigError.at(place.child(BASE), "is not read in a file of a Hydra project.", fix)
         self._values += len(value)
         if self._values > limits.COPIED_VALUES:
             problem = f"the defaults lists expand to more than {limits.COPIED_VALUES:,} values."
             raise ConfigError.at(place, problem, "nest fewer of them.")
-        if below and type(value) is Node and has_reference(below.value):
-            below = _copied_now(below)
         if not (below and type(value) is type(below.value) is Node):
             return rebuilt(place, lambda child: self._as_child(child, None))
-        kept = {
-            child.key: self._as_child(child, below.child(child.key) if child.key in below.value else None)
-            for child in place.children()
-            if not (is_text(child.value, REQUIRED) and child.key in below.value)
-        }
+        kept = {}
+        for child in place.children():
+            inherited = below.child(child.key) if child.key in below.value else None
+            is_missing = is_text(child.value, REQUIRED)
+            if inherited and has_reference(inherited.value) and (is_missing or type(child.value) is Node):
+                inherited = _copied_now(inherited, is_replaced=not is_missing)
+            if not (inherited and is_missing):  # to OmegaConf, "???" overwrites nothing
+                kept[child.key] = self._as_child(child, inherited)
         return container(Node, kept, value.origins)
 
     def finish(self, document: Document, overrides: list[Override]) -> None:
         """Apply the remaining overrides, take the `hydra` node out, and fill in `${now:}` and `${hydra:}`."""
         for override in overrides:
-            if override.text[:1] == "{" and type(parse_value(override.text)) is str:
+            if re.match(r"\{\s*\w+\s*:", override.text) and type(parse_value(override.text)) is str:
                 fix = """quote the keys, as in {"a": 1}, or set each key with an override of its own."""
                 raise ConfigError("Hydra's way to write a dict is not read.", origin=override.origin, fix=fix)
             if override.steps[0] == HYDRA and not override.sign:  # Hydra has keys there that no file sets
@@ -125,15 +129,16 @@ class Hydra:
         return None if type(value) in CONTAINERS else value
 
 
-def _copied_now(reference: Place) -> Place:
-    """OmegaConf merges a dict with what a reference stands for at that moment, and not with its final value."""
-    *_, root = reference.lineage()
+def _copied_now(reference: Place, is_replaced: bool) -> Place:
+    """OmegaConf merges with the container that a reference stands for at that moment, not with its final value."""
+    above = list(reference.lineage())
+    parent, root = above[1], above[-1]
     value = None
     with contextlib.suppress(ConfigError, NeedsBuilding):
         value = Resolver(root.value).follow(reference).value
-    assert reference.parent
-    reference.parent.value[reference.key] = value if type(value) is Node else None
-    return reference.parent.child(reference.key)
+    if type(value) in CONTAINERS or is_replaced:
+        parent.value[reference.key] = value if type(value) in CONTAINERS else None
+    return parent.child(reference.key)
 
 
 def _has_own_clock() -> bool:

@@ -5,7 +5,6 @@ In Hydra's words, a group is a folder, and a package is the key path at which a 
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import posixpath
 import re
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 from .. import limits
 from ..errors import ConfigError, suggest
-from ..files import Files
+from ..files import Files, package_folders
 from ..groups import Group, stem
 from ..lineage import inherits_from_itself
 from ..overrides import Override, parse_value
@@ -118,10 +117,11 @@ class Defaults:
             return
         value = parse_value(override.text) if override.has_value else None
         is_folder = any(self._files.is_folder(os.path.join(root, folder)) for root in self._search_path)
-        if type(value) is dict or not (is_folder or folder.startswith(f"{HYDRA}/")):
+        name = list(map(str, value)) if type(value) is list else override.name if override.has_value else None
+        is_plain_value = override.text[:1] == "{" or (name is None and value is not None)
+        if is_plain_value or not (is_folder or folder.startswith(f"{HYDRA}/")):
             return
         overrides.remove(override)
-        name = list(map(str, value)) if type(value) is list else value if value is None else override.name
         entry = Entry(folder, name, package or None, override.origin)
         if override.sign == "+" and not entry.is_hydras:
             yield entry
@@ -135,7 +135,9 @@ class Defaults:
             listed = parse_value(override.text) if override.key == f"{HYDRA}.searchpath" else listed
         for written in listed if isinstance(listed, list) else [listed] if listed else ():
             scheme, _, path = _resolved(str(written), Origin(self._file, 1)).rpartition("://")
-            folders = _package_folders(path) if scheme == "pkg" else [path] if scheme in ("", "file") else []
+            folders = [path] if scheme in ("", "file") else []
+            if scheme == "pkg":
+                folders = [*package_folders(path), path.replace(".", os.sep)]
             if found := [os.path.abspath(folder) for folder in folders if self._files.is_folder(folder)]:
                 yield from found
             else:
@@ -145,13 +147,14 @@ class Defaults:
         if file in chain:
             raise inherits_from_itself([*chain, file], entry.origin)
         tree, package = self._tree(file), entry.final_package(self._header(file))
-        entries = [line._replace(parent_group=entry.group, parent_package=package) for line in self._entries(tree)]
+        entries = self._entries(tree)
         if not any(line.name == SELF for line in entries):
             entries.append(Entry("", SELF, None, entry.origin, is_group=False))
+        entries = [line._replace(parent_group=entry.group, parent_package=package) for line in (*entries, *added)]
         for line in entries:
             if line.is_override:
                 self._overridden.setdefault(line.key, line)
-        lines = [line for line in (*entries, *added) if not line.is_override]
+        lines = [line for line in entries if not line.is_override]
         found: dict[int, list[Part]] = {}
         # A name with a reference waits for the other choices.
         for index, line in sorted(reversed(list(enumerate(lines))), key=lambda pair: _has_reference(pair[1])):
@@ -287,13 +290,6 @@ def _content(tree: Any) -> Any:
 def _resolved(text: str, origin: Origin) -> str:
     """Text that is needed before there is a config, and may ask resolvers such as `oc.env`."""
     return str(to_dict(container(Node, {HYDRA: text}, {HYDRA: origin}))[HYDRA]) if "${" in text else text
-
-
-def _package_folders(name: str) -> list[str]:
-    """Where `pkg://name` lies, found without importing it."""
-    top, *rest = re.split(r"[./]", name)
-    spec = importlib.util.find_spec(top) if top.isidentifier() else None
-    return [os.path.join(folder, *rest) for folder in (spec and spec.submodule_search_locations) or [top]]
 
 
 def _no_file(entry: Entry, group: Group) -> ConfigError:

@@ -11,13 +11,14 @@ import yaml
 from .. import limits
 from ..errors import ConfigError, set_twice, too_deep
 from ..tree import CONTAINERS, ListNode, Node, Origin, Place, TupleNode, container, rebuilt, sequence
-from .placeholders import filled
+from .placeholders import VARIABLE, environment_reference, filled
 
 TAG = "tag:yaml.org,2002:"
 _SCALAR_TAGS = frozenset(TAG + name for name in ("null", "bool", "int", "float", "binary"))
 _PATH_TAG = re.compile(TAG + r"python/object/apply:pathlib\.(_local\.)?(Posix|Windows)?Path")
 EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+$")  # a float to OmegaConf, text to YAML 1.1
 _MERGE = object()
+_ALIASED_CHARACTERS = 10 * limits.TEXT_LENGTH
 
 
 def read_yaml(text: str, file: str) -> Any:
@@ -45,7 +46,7 @@ class _Reader:
         self._origins = [Origin(file, line) for line in range(1, len(text.splitlines()) + 3)]
         self._anchors: dict[str, Any] = {}
         self._plain: dict[str, Any] = {}
-        self._copied = 0
+        self._copied = self._characters = 0
 
     def document(self) -> Any:
         self._next()
@@ -101,7 +102,7 @@ class _Reader:
                 event, f"{event.value[:40]!r} is no valid {tag.removeprefix(TAG)}.", "quote it."
             ) from None
 
-    def _mapping(self, start: Any, depth: int) -> Node:
+    def _mapping(self, start: Any, depth: int) -> Node | str:
         if start.tag not in (None, "!", TAG + "map"):
             raise self._unknown_tag(start)
         node: Node = container(Node, (), {})
@@ -112,6 +113,12 @@ class _Reader:
             if key is _MERGE:
                 merged += value if type(value) is ListNode else [value]
             elif type(key) in (Node, ListNode):
+                if (
+                    (reference := _unquoted_placeholder(key))
+                    and not node
+                    and type(self._next()) is yaml.MappingEndEvent
+                ):
+                    return reference
                 raise self._error(event, "a key cannot be a list or a dict.", "quote it; for {{_base_.x}} write ${x}.")
             elif key in node:
                 raise set_twice(key, origin, origins[key])
@@ -135,13 +142,19 @@ class _Reader:
         raise self._unknown_tag(start)
 
     def _copy(self, place: Place, alias: Any, depth: int) -> Any:
-        if type(place.value) not in CONTAINERS:
-            return place.value
-        self._copied += len(place.value) + 1
-        if self._copied > limits.COPIED_VALUES:
-            raise self._error(
-                alias, f"aliases expand to more than {limits.COPIED_VALUES:,} values.", "nest fewer of them."
-            )
+        value = place.value
+        # Texts are not copied here, but whatever writes or compares the config goes through each of them.
+        self._characters += sum(len(part) for part in (place.key, value) if type(part) in (str, bytes))
+        self._characters += value.bit_length() // 3 if type(value) is int else 0
+        self._copied += len(value) + 1 if type(value) in CONTAINERS else 0
+        for count, limit, what in (
+            (self._copied, limits.COPIED_VALUES, "values"),
+            (self._characters, _ALIASED_CHARACTERS, "characters"),
+        ):
+            if count > limit:
+                raise self._error(alias, f"aliases expand to more than {limit:,} {what}.", "use fewer of them.")
+        if type(value) not in CONTAINERS:
+            return value
         if depth > limits.NESTING:
             raise too_deep(self._origins[alias.start_mark.line])
         return rebuilt(place, lambda child: self._copy(child, alias, depth + 1))
@@ -152,3 +165,9 @@ class _Reader:
 
     def _error(self, event: Any, problem: str, fix: str) -> ConfigError:
         return ConfigError(problem, origin=self._origins[event.start_mark.line], fix=fix)
+
+
+def _unquoted_placeholder(key: Any) -> str | None:
+    """To YAML, mmengine's `{{$NAME:default}}` is a dict whose key is a dict. Unquoted, its value has a type."""
+    found = VARIABLE.fullmatch(str(next(iter(key)))) if type(key) is Node and list(key.values()) == [None] else None
+    return found and f"${{oc.decode:{environment_reference(found)}}}"

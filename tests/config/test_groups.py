@@ -1,0 +1,251 @@
+"""`_base_` under a key, choices, and files as overrides."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from neko_cfg import diff, explain, instantiate, load_config, show, to_dict
+from neko_cfg.tools import options
+
+SMALL = dict(width=8, depth=2, sizes=[1], only_small=True)
+LARGE = dict(width=64, depth=2, sizes=[2], head=dict(kind="linear"))
+
+
+@pytest.fixture
+def project(work):
+    work.write("model/small.yaml", "width: 8\ndepth: 1\nsizes: [1]\nonly_small: true")
+    work.write("model/large.json", '{"width": 64, "sizes": [2], "head": {"_base_": "head/linear.yaml"}}')
+    work.python("return Layer(inputs='${seed}', outputs=2)", name="model/layer")
+    work.write("model/head/linear.yaml", "kind: linear")
+    work.write("model/head/deep.yaml", "kind: deep\nwidth: ${..width}")
+    work.write("main.yaml", "seed: 1\nname: x\nnothing: null\nmodel:\n  _base_: model/small.yaml\n  depth: 2")
+    return work
+
+
+@pytest.mark.parametrize(
+    "overrides, model",
+    [
+        ([], SMALL),
+        (["model=large"], LARGE),
+        (["model=large.json"], LARGE),
+        (["model=small", "model=large"], LARGE),
+        (["model.width=5", "model=large"], LARGE | dict(width=5)),
+        (["model.head=deep", "model=large"], LARGE | dict(head=dict(kind="deep", width=64))),
+        (["model=@model/large"], LARGE),
+        (["model.sizes=@model/head/linear"], SMALL | dict(sizes=dict(kind="linear"))),
+        (["model.head=@model/head/deep", "model=large"], LARGE | dict(head=dict(kind="deep", width=64))),
+        (["model={'width': 3}"], SMALL | dict(width=3)),
+        (["model=null"], None),
+        (["model=${seed}"], 1),
+    ],
+)
+def test_choices(project, overrides, model):
+    assert to_dict(load_config("main.yaml", overrides))["model"] == model
+
+
+@pytest.mark.parametrize(
+    "child, overrides, model",
+    [
+        ("{width: 3}", ["model=large"], LARGE | dict(width=3)),
+        ("{_base_: model/large}", [], LARGE),
+        ("{_base_: model/large}", ["model=small"], SMALL),
+        ("{_base_: model/head/linear, _replace_: true}", [], dict(kind="linear")),
+        ("{_base_: '---'}", [], dict(depth=2)),
+        ("{_replace_: true, a: 1}", [], dict(a=1)),
+        ("{sizes: {_append_: [9]}, only_small: '---'}", [], dict(width=8, depth=2, sizes=[1, 9])),
+        ("{head: {_base_: model/head/deep}}", ["model=large"], LARGE | dict(head=dict(kind="deep", width=64))),
+    ],
+)
+def test_a_child_or_a_file_on_top_edits_and_chooses(project, child, overrides, model):
+    project.write("child.yaml", f"_base_: main.yaml\nmodel: {child}")
+    project.write("top.yaml", f"model: {child}")
+    for file, more in [("child.yaml", []), ("main.yaml", ["@child"]), ("main.yaml", ["@top.yaml"])]:
+        assert to_dict(load_config(file, [*overrides, *more]))["model"] == model
+
+
+def test_only_what_is_chosen_is_read(project):
+    project.write("model/small.yaml", "not: [valid")
+    assert load_config("main.yaml", ["model=large"]).model == LARGE
+    project.write("outer.yaml", "net: {inner: {_base_: model/small.yaml}}")
+    assert load_config("outer.yaml", ["net=@model/head/linear"]) == dict(net=dict(kind="linear"))
+
+
+def test_the_file_lies_over_what_parents_have_there(project):
+    config = project.inherit("a=dict(kind='old', kept=1)", "a=dict(_base_='model/head/linear')")
+    assert config.a == dict(kind="linear", kept=1)
+
+
+def test_a_file_goes_to_any_key_that_holds_no_text(project):
+    config = load_config("main.yaml", ["name=@model/large", "nothing=@model/layer", "+new=@model/head/linear"])
+    assert (config.name, config.new.kind) == ("@model/large", "linear")
+    assert instantiate(config.nothing) == project.toys.Layer(1, 2)
+
+
+def test_each_use_of_a_file_is_its_own_object_and_its_own_choice(project):
+    body = "net = dict(_base_='model/layer.py')\nreturn dict(seed=1, a=net, b=net, c=[dict(d=net)] * 2)"
+    built = instantiate(project.load(body, overrides=["c.1.d=small"]))
+    assert built["a"] == built["b"] == built["c"][0]["d"] and built["a"] is not built["b"]
+    assert built["c"][1]["d"]["width"] == 8
+
+
+def test_one_call_stays_one_object_in_and_around_a_group(project):
+    body = "box = Box()\nnet = Crate(_base_='model/head/linear', part=box)\nreturn dict(a=net, b=net, box=box)"
+    built = instantiate(project.inherit(body, "box=dict(k=1)", ["b=deep", "~b.width"]))
+    assert built["a"] is built["b"] and built["a"].options == dict(kind="deep", part=built["box"])
+    assert built["box"].options == dict(k=1)
+
+
+def test_groups_in_positional_arguments_lists_and_behind_references(project):
+    project.write("steps/short.yaml", "[1]")
+    project.write("steps/long.yaml", "[1, 2, 3]")
+    parent = (
+        "x=Layer(dict(_base_='steps/short'), 2), m=dict(_base_='model/large'), alias='${shared:m.head}', copy='${m}'"
+    )
+    config = project.inherit(
+        parent, "alias=dict(k=1), copy=dict(head=dict(_base_='model/small', _replace_=True))", ["x.inputs=long"]
+    )
+    assert (config.x.inputs, config.m.head) == ([1, 2, 3], dict(kind="linear", k=1))
+    assert config["copy"].head == SMALL | dict(depth=1)
+    assert [group.key for group in options(config).groups] == ["x.inputs", "m", "m.head"]
+
+
+def test_a_file_on_top_sets_module_variables(work):
+    work.python("n=size", "size = 1", name="base")
+    work.python("", "import base\nbase.size = 2", name="middle")
+    work.python("", "import base\nbase.size = 3", name="top")
+    assert (load_config("base.py", ["@middle"]).n, load_config("base.py", ["@middle", "@top"]).n) == (2, 3)
+
+
+def test_a_file_is_sought_from_the_working_directory_and_then_beside_the_config(project, monkeypatch):
+    project.write("elsewhere/model/large.yaml", "mine: true")
+    monkeypatch.chdir("elsewhere")
+    assert load_config("../main.yaml", ["model=@model/large"]).model == dict(mine=True, depth=2)
+    assert load_config("../main.yaml", ["model=large"]).model == LARGE
+    assert load_config("../main.yaml", ["model=@model/head/linear"]).model.kind == "linear"
+
+
+def test_a_choice_is_never_hidden_by_a_call_written_over_it(project):
+    project.write("child.yaml", "_base_: main.yaml\nmodel: {_target_: toys.Box}")
+    project.refusal(lambda: load_config("child.yaml", ["model=layer"]), "Layer", "Box", "child.yaml:2")
+    assert instantiate(load_config("child.yaml", ["model=@model/layer"]).model) == project.toys.Layer(1, 2)
+
+
+def test_a_choice_may_be_left_to_the_user(project):
+    project.write("open.yaml", "model:\n  _base_: model/???")
+    project.refusal(lambda: load_config("open.yaml"), "needs a choice", "large, layer, small", "open.yaml:2")
+    assert load_config("open.yaml", ["model=small"]).model.width == 8
+    assert options("open.yaml").choices_table() == "model  large  layer  small  *???\n"
+
+
+@pytest.mark.parametrize(
+    "files, overrides, words",
+    [
+        ({}, ["model=larg"], ["no choice 'larg'", "large, layer, small", "did you mean 'large'"]),
+        ({}, ["model=@model/lage"], ["no config file", "mean 'model/large'"]),
+        ({}, ["@absent"], ["no config file 'absent'", "override '@absent'"]),
+        ({}, ["modle=@model/large"], ["did you mean 'model'"]),
+        ({}, ["+model._base_=model/large.json"], ["key=@file"]),
+        ({"model/large.yaml": ""}, ["model=large"], ["large.yaml or large.json"]),
+        ({"model/small.yaml": "again: {_base_: small.yaml}"}, [], ["small.yaml -> small.yaml"]),
+        ({"model/small.yaml": "_base_: ../main.yaml"}, [], ["contains itself"]),
+    ],
+)
+def test_mistakes(project, files, overrides, words):
+    for name, text in files.items():
+        project.write(name, text)
+    project.refusal(lambda: load_config("main.yaml", overrides), *words)
+
+
+def test_groups_that_multiply_are_refused(work, monkeypatch):
+    monkeypatch.setattr("neko_cfg.config.limits.COPIED_VALUES", 5_000)
+    for level in range(12):
+        work.write(f"f{level}.yaml", "".join(f"k{key}: {{_base_: f{level + 1}.yaml}}\n" for key in range(9)))
+    work.refusal(lambda: load_config("f0.yaml"), "groups expand to more than")
+
+
+def test_a_loaded_config_refuses_a_choice_and_takes_a_file(project):
+    loaded = load_config("main.yaml")
+    project.refusal(lambda: load_config(loaded, ["model=large"]), "already loaded")
+    assert load_config(loaded, ["model=@model/head/linear"]).model == dict(kind="linear")
+
+
+@pytest.mark.parametrize("form", ["py", "yaml", "json"])
+def test_a_saved_config_needs_no_file(project, form):
+    chosen = load_config("main.yaml", ["model=large"])
+    project.write(f"saved.{form}", show(chosen, format=form))
+    os.rename("model", "gone")
+    assert diff(f"saved.{form}", chosen) == []
+
+
+def test_the_tools_name_the_choice(project):
+    text = str(explain("main.yaml", "model.head.kind", ["model=large"]))
+    assert "model=large    override 'model=large'\n  model.head=linear    model/large.json:1" in text
+    assert "the choice small, main.yaml:5" in show("main.yaml")
+    listed = project.neko("show", "main.yaml", "model=large", "--choices")
+    assert listed == "model       *large  layer  small\nmodel.head  deep  *linear\n"
+    assert project.neko("check", "main.yaml", "@model/head/linear") == "main.yaml: no problems\n"
+    assert options("main.yaml").keys == {
+        "seed": "1",
+        "name": "'x'",
+        "nothing": "None",
+        "model.width": "8",
+        "model.depth": "2",
+        "model.sizes": "[1]",
+        "model.only_small": "True",
+    }
+
+
+@pytest.mark.parametrize(
+    "words, offered",
+    [
+        (["show", "main.yaml", ""], ["model=", "seed=", "name=", "nothing=", "model."]),
+        (["check", "main.yaml", "model", "=", "la"], ["large", "layer"]),
+        (["show", "main.yaml", "model", "=", "large", "model.head", "="], ["deep", "linear"]),
+        (["explain", "main.yaml", "model.w"], ["model.width"]),
+        (["show", "absent.yaml", ""], []),
+    ],
+)
+def test_completion_as_bash_asks_for_it(project, words, offered):
+    asked = dict(_NEKO_COMPLETE="complete_bash", COMP_WORDS="\n".join(["neko", *words]), COMP_CWORD=str(len(words)))
+    assert project.neko(env=os.environ | asked).split() == offered
+
+
+def test_completion_as_zsh_asks_for_it(project):
+    asked = dict(_NEKO_COMPLETE="complete_zsh", _TYPER_COMPLETE_ARGS="neko show main.yaml model=s")
+    assert '(("model=small"))' in project.neko(env=os.environ | asked)
+
+
+def test_a_plain_config_imports_no_reader_of_a_dialect(work):
+    work.python("a=1")
+    code = "import sys, neko_cfg; neko_cfg.load_config('main.py'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert [name for name in modules if ".readers" in name or name.endswith("choosing")] == []
+
+
+@pytest.mark.parametrize("form", ["py", "yaml"])
+def test_every_choice_of_the_starter_builds(work, form):
+    from mindspore import ops
+
+    starter = work.repository / f"cfgs/{form}/train/classify/multi_class.{form}"
+    networks, optimizers = (group.choices for group in options(starter).groups)
+    names = []
+    for network, optimizer in zip(networks, optimizers, strict=True):
+        config = load_config(starter, [f"model.wrapper.model={network}", f"train.optimizer={optimizer}"])
+        built = instantiate(config.model.wrapper.model)
+        assert built(ops.ones((2, 1, 8, 8))).shape == (2, 10)
+        names += [type(built).__name__, type(instantiate(config.train.optimizer)(built.trainable_params())).__name__]
+    assert names == ["MLP", "Adam", "ResNet", "AdamWeightDecay", "SmallConvNet", "SGD"]
+
+
+def test_the_manual_shows_real_output(work):
+    page = (work.repository / "docs/groups.md").read_text(encoding="utf-8")
+    for language, text in re.findall(r"^```(yaml|console)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
+        first, _, rest = text.partition("\n")
+        if language == "yaml":
+            work.write(first.removeprefix("# "), rest)
+        else:
+            assert work.neko(*shlex.split(first)[2:], status=2 * rest.startswith("Error")) == rest
