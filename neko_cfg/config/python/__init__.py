@@ -1,1 +1,1 @@
-"""Running config functions so that their calls wait: the rewrite, its run-time handler, and config modules."""
+"""Running config functions so that their calls wait: the rewrite, its interpreter, and config modules."""

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from ..errors import ConfigError
 from ..tree import Origin
 from .functions import ConfigFunction
-from .handler import Handler
+from .interpreter import Interpreter
 from .rewrite import Rewriter
 from .scopes import first_line, spellings_in
 from .sites import Sites
@@ -38,7 +38,7 @@ def _rewritten(function: Any) -> Any:
     linecache.checkcache(old.co_filename)
     source = _source_file(old.co_filename, _Lines(linecache.getlines(old.co_filename, function.__globals__)))
     code = source.rewritten(old)
-    cells = {name: CellType(method) for name, method in source.handler.names().items()}
+    cells = {name: CellType(method) for name, method in source.interpreter.names().items()}
     cells |= zip(old.co_freevars, function.__closure__ or (), strict=True)
     closure = tuple(cells[name] for name in code.co_freevars)
     body = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
@@ -65,7 +65,7 @@ class _SourceFile:
     def __init__(self, file: str, lines: _Lines) -> None:
         module = parse("".join(lines.lines), file)
         self._sites, self._spellings = Sites(file), spellings_in(module)
-        self.handler = Handler(self._sites)
+        self.interpreter = Interpreter(self._sites)
         self._codes: dict[tuple[int, str], CodeType] = {}
         self._definitions = {
             (first_line(node), node.name): node for node in ast.walk(module) if type(node) is ast.FunctionDef
@@ -87,7 +87,7 @@ class _SourceFile:
         definition.decorator_list = []
         # The scaffold is never run. It makes these names free variables, and mangles private ones as before.
         owners = [name for name in old.co_qualname.split(".")[-2:-1] if name.isidentifier()] or ["_"]
-        free = ", ".join({*old.co_freevars, *self.handler.names()})
+        free = ", ".join({*old.co_freevars, *self.interpreter.names()})
         guard = "" if owners[0] in old.co_freevars else f"global {owners[0]}"
         scaffold: Any = ast.parse(f"def scaffold({free}):\n {guard}\n class {owners[0]}: pass")
         scaffold.body[0].body[-1].body = [definition]

@@ -16,7 +16,7 @@ from ..files import Files
 from ..imports import importable, search_roots
 from ..surroundings import Surroundings
 from .failures import user_code
-from .handler import Handler
+from .interpreter import Interpreter
 from .rewrite import Rewriter
 from .scopes import spellings_in
 from .sites import Sites
@@ -81,7 +81,9 @@ class Modules:
 
     def blank(self, file: str, sites: Sites) -> ModuleType:
         module = ConfigModule(f"{MODULE_PREFIX}{next(_serial)}")
-        vars(module).update(Handler(sites).names(), __file__=file, __builtins__=self._builtins, **{_IMPORTED: {file}})
+        vars(module).update(
+            Interpreter(sites).names(), __file__=file, __builtins__=self._builtins, **{_IMPORTED: {file}}
+        )
         return module
 
     def open(self, file: str, importer: dict[str, Any] | None = None) -> ModuleType:

@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from .scopes import bound_names, loaded_names
-from .sites import LOAD, handled, handler_method
+from .sites import LOAD, handled, interpreter_method
 
 
 class PlainCode(ast.NodeTransformer):
@@ -33,7 +33,10 @@ class PlainCode(ast.NodeTransformer):
             node.body = PlainCode(outer).visit(node.body)
             return handled("closure", node, node) if is_closure else node
         node.body = PlainCode(outer).visit(ast.Module(node.body, [])).body
-        node.decorator_list = [*map(self.visit, node.decorator_list), *[handler_method("closure", node)] * is_closure]
+        node.decorator_list = [
+            *map(self.visit, node.decorator_list),
+            *[interpreter_method("closure", node)] * is_closure,
+        ]
         return node
 
     visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda

@@ -1,4 +1,4 @@
-"""The AST rewrite. It only tells stored from needed; the handler decides the rest, by the objects it meets."""
+"""The AST rewrite. It only tells stored from needed; the interpreter decides the rest, by the objects it meets."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from .plain_code import PlainCode
 from .scopes import bound_names, is_spelt, loaded_names
-from .sites import LOAD, Sites, handled, handler_method
+from .sites import LOAD, Sites, handled, interpreter_method
 
 _MANY_KEYWORDS = 500
 _READS_ITS_FRAME = frozenset({"super", "locals", "globals", "vars", "eval", "exec"})
@@ -44,7 +44,7 @@ class Rewriter:
         """Rewrite a definition, and make it a config function whether or not it is decorated as one."""
         Rewriter(self.sites, self.spellings, self.variables).function(definition)
         others = [mark for mark in definition.decorator_list if not is_spelt(mark, self.spellings["neko_cfg"])]
-        definition.decorator_list = [*others, handler_method("expands", definition)]
+        definition.decorator_list = [*others, interpreter_method("expands", definition)]
 
     def is_decorated(self, node: ast.AST) -> bool:
         names = self.spellings["neko_cfg"]
@@ -226,7 +226,7 @@ class Rewriter:
                 keyword.value = self.expression(keyword.value, False) if keyword.arg else self.needed(keyword.value)
         if len(node.keywords) > _MANY_KEYWORDS:
             _gather_keywords(node)
-        node.func = handler_method("run" if now or late else "call", node)
+        node.func = interpreter_method("run" if now or late else "call", node)
         return node
 
     def attribute(self, node: ast.Attribute, now: bool) -> ast.expr:

@@ -1,4 +1,4 @@
-"""How rewritten code reaches the handler, and tells it where each expression is written."""
+"""How rewritten code reaches the interpreter, and tells it where each expression is written."""
 
 from __future__ import annotations
 
@@ -57,15 +57,15 @@ def _is_single(item: ast.expr) -> bool:
     return type(item) is not ast.Starred
 
 
-def handler_method(name: str, at: Any) -> ast.expr:
-    return _handler_name(name, at.lineno)
+def interpreter_method(name: str, at: Any) -> ast.expr:
+    return _method_name(name, at.lineno)
 
 
 @functools.lru_cache(maxsize=64)
-def _handler_name(name: str, line: int) -> ast.expr:
+def _method_name(name: str, line: int) -> ast.expr:
     # A name for each method, not an attribute of one name: that is half the nodes to compile.
     return ast.Name(f"__neko_{name}__", LOAD, lineno=line, col_offset=0)
 
 
 def handled(method: str, at: Any, *arguments: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Call(handler_method(method, at), list(arguments), []), at)
+    return ast.copy_location(ast.Call(interpreter_method(method, at), list(arguments), []), at)

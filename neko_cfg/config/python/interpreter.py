@@ -26,13 +26,13 @@ _OPERATORS = dict(
 )  # fmt: skip
 
 
-class Handler:
+class Interpreter:
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
 
     def names(self) -> dict[str, Any]:
         """The names under which rewritten code finds these methods."""
-        public = (name for name in vars(Handler) if not name.startswith("_"))
+        public = (name for name in vars(Interpreter) if not name.startswith("_"))
         return {f"__neko_{name}__": getattr(self, name) for name in public}
 
     def call(self, index: int, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
