@@ -57,6 +57,8 @@ class Construction(Walker):
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
+        if self.document.surroundings.has_run_python:  # for each call, since one may load another config
+            self.document.surroundings.enforce()
         walker = Walker(self.resolver) if node.get(RECURSIVE) is False else self  # Hydra's way to pass recipes on
         result = make_call(place, walker.visit, _fail, self._targets)
         if is_scalar(result):

@@ -17,9 +17,11 @@ class Surroundings:
     _in_force: ClassVar[Surroundings | None] = None
 
     def __init__(self) -> None:
+        self.has_run_python = False
         self.statements: list[tuple[Any, dict[str, Any]]] = []  # to repeat in a written config, each with its variables
         self.secrets: dict[str, str] = {}  # those of the environment before the Python ran, which may remove them
-        self.modules: list[ModuleType] = []  # the config modules, which live as long as the config
+        self.modules: list[ModuleType] = []  # those that define classes or functions, kept for the config
+        self.constants: dict[tuple[ModuleType, str], Any] = {}  # the settings that are in modules of constants
         self._settings: dict[tuple[ModuleType, str], Any] = {}
         self._displaced: dict[tuple[ModuleType, str], Any] = {}
 

@@ -220,3 +220,17 @@ def test_very_many_keywords_keep_their_lines(work):
     keywords = ",\n".join(f"k{number}={number}" for number in range(600))
     work.refusal(lambda: instantiate(work.load(f"{keywords},\nlast='???'")), "main.py:607")
     work.refusal(lambda: work.load(f"{keywords}, k0=1"), "repeated")
+
+
+@pytest.mark.parametrize("plain", ["", "# global "])  # the word keeps a file from being planned
+@pytest.mark.parametrize("mistake", ["Bxo()", "os.pth", "failing()", "dict(1)", "Box(k=Box.absent)"])
+def test_a_mistake_inside_a_literal_expression_keeps_its_line(work, plain, mistake):
+    above = f"{plain}\n@neko_cfg\ndef failing():\n    return 1 / 0"
+    error = work.refusal(lambda: work.load(f"a=Box(),\nb=[\n{mistake}]", above))
+    frames = [(frame.name, frame.lineno) for frame in traceback.extract_tb(error.__cause__.__traceback__)]
+    assert [line for name, line in frames if name == "make_cfg"][-1] == 12
+
+
+def test_a_name_is_read_when_python_would_read_it(work):
+    above = "n = 1\n@neko_cfg\ndef bump():\n    global n\n    n += 1"
+    assert to_dict(work.load("a=n, b=bump(), c=n", above)) == {"a": 1, "b": None, "c": 2}

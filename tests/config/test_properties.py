@@ -37,6 +37,25 @@ NEEDING = [
     "note += [{0}]",
 ]
 
+DRAWS = ["source.random()", "next(count)", "next(letters, None)", "live.randrange(99)", "draw(source)", "noise()", "scaled", "twice()"]  # fmt: skip
+TRYING = [
+    "try:\n    note.append([{0}, int('many')])\nexcept ValueError:\n    note.append('caught')",
+    "try:\n    tried = {0}\nexcept ValueError:\n    tried = None\nnote.append(tried)",
+    "unused = {0}",
+]
+PARENT = """
+import itertools, random
+factor = %d
+scaled = factor * 2
+count, live = itertools.count(), random.Random(factor)
+def twice(value=scaled):
+    return 2 * value
+def draw(source):
+    return source.random()
+def noise():
+    return live.random()
+"""
+
 
 def expressions(names):
     leaves = st.sampled_from(LITERALS + names * 4)
@@ -44,13 +63,19 @@ def expressions(names):
 
 
 @st.composite
-def programs(draw, statements):
-    lines = ["note = []"]
+def programs(draw, statements, leaves=()):
+    lines = ["note = []", *["source, letters = random.Random(0), iter('abc')"] * bool(leaves)]
+    leaves = list(leaves)
     for index, name in enumerate(NAMES):
-        lines.append(f"{name} = {draw(expressions(NAMES[:index]))}")
+        lines.append(f"{name} = {draw(expressions(leaves + NAMES[:index]))}")
         if draw(st.booleans()):
-            lines.append(draw(st.sampled_from(statements)).format(draw(expressions(NAMES[: index + 1]))))
-    return "\n".join([*lines, f"return dict(x={draw(expressions(NAMES))}, y={draw(expressions(NAMES))}, note=note)"])
+            lines.append(draw(st.sampled_from(statements)).format(draw(expressions(leaves + NAMES[: index + 1]))))
+    return "\n".join(
+        [
+            *lines,
+            f"return dict(x={draw(expressions(leaves + NAMES))}, y={draw(expressions(leaves + NAMES))}, note=note)",
+        ]
+    )
 
 
 def shape(value, seen, shared_types):
@@ -76,6 +101,16 @@ def test_a_config_means_what_its_python_means(work, body):
     path = work.python(body)
     exec(path.read_text(), scope := {})
     expected, built = scope["make_cfg"](), instantiate(load_config(path))
+    assert shape(built, {}, (list, dict)) == shape(expected, {}, (list, dict))
+
+
+@settings(max_examples=200)
+@given(body=programs(NEEDING + TRYING, DRAWS))
+def test_so_it_does_with_draws_try_and_a_variable_that_a_child_sets(work, body):
+    path = work.python(body, PARENT % 5, name="plain")
+    exec(path.read_text(), scope := {})
+    work.python(body, PARENT % 1, name="base")
+    expected, built = scope["make_cfg"](), instantiate(work.load("_base_=[base]", "import base\nbase.factor = 5"))
     assert shape(built, {}, (list, dict)) == shape(expected, {}, (list, dict))
 
 

@@ -61,7 +61,10 @@ def test_a_copy_keeps_its_own_sharing(work):
 
 
 def test_a_computed_number_is_computed_once(work):
-    config = work.load("early='${calc:${n} + 100}', again='${n}', n=next(numbers)", "numbers = iter(range(9))")
+    config = work.load(
+        "early='${calc:${n} + 100}', again='${n}', n=counted()",
+        "numbers = iter(range(9))\ncounted = lambda: next(numbers)",
+    )
     assert to_dict(config)["early"] == "${calc:${n} + 100}"  # nothing is built
     assert config.early == 100
     assert instantiate(config) == {"early": 100, "again": 0, "n": 0}

@@ -63,8 +63,8 @@ class _SourceFile:
     """Parsed once, however many of its functions are decorated."""
 
     def __init__(self, file: str, lines: _Lines) -> None:
-        module = parse("".join(lines.lines), file)
-        self._sites, self._spellings = Sites(file), spellings_in(module)
+        module = parse(text := "".join(lines.lines), file)
+        self._sites, self._spellings = Sites(file, text), spellings_in(module)
         self.interpreter = Interpreter(self._sites)
         self._codes: dict[tuple[int, str], CodeType] = {}
         self._definitions = {

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from ..errors import IMPORT_FIX, ConfigError, describe, nearest, too_deep
 from ..tree import Origin
-from .session import is_config_frame
+from .frames import is_config_frame
 
 
 @contextmanager

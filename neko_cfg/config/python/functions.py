@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +12,12 @@ from ..calls import is_within_call
 from ..errors import collector_paused
 from ..tree import Origin
 from .failures import user_code
+from .namespaces import SET_VARIABLE, Rewritten
 from .session import SESSION, Session
+from .variables import HAS_RUN
 
 
-class ConfigFunction:
+class ConfigFunction(Rewritten):
     """A rewritten function. Config code expands it in place. Outside any load or build, a call gives its tree."""
 
     def __init__(self, body: Callable[..., Any]) -> None:
@@ -28,16 +31,28 @@ class ConfigFunction:
         if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
             return session.use(self.body(*arguments, **keywords), strict=False)
         tree = self.tree(*arguments, **keywords)
-        return instantiate(tree) if is_within_call() else tree
+        return instantiate(tree) if is_within_call() or _is_from_finished_config() else tree
 
     def tree(self, /, *arguments: Any, **keywords: Any) -> Any:
         code, session = self.body.__code__, Session()
         origin, token = Origin(code.co_filename, code.co_firstlineno), SESSION.set(session)
         try:
             with collector_paused(), user_code(origin):
-                return session.finish(self.body(*arguments, **keywords), origin)
+                tree = session.finish(self.body(*arguments, **keywords), origin)
         finally:
             SESSION.reset(token)
+        if code.co_name == "make_cfg" and SET_VARIABLE in self.body.__globals__:
+            self.body.__globals__[HAS_RUN] = origin
+        return tree
+
+
+def _is_from_finished_config() -> bool:
+    """Whether the caller is a lambda or a helper that a config gave out, running after the load."""
+    frame: Any = sys._getframe(2)
+    is_config_code = SET_VARIABLE in frame.f_globals
+    while frame is not None and not str(frame.f_globals.get("__name__")).startswith("neko_cfg.config."):
+        frame = frame.f_back
+    return is_config_code and frame is None
 
 
 class _PlainBlock:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 import re
-from types import BuiltinMethodType, FunctionType
+from collections.abc import Iterator
+from types import BuiltinMethodType, FunctionType, ModuleType
 from typing import Any
 
 from ..capture import ITERATORS, VIEWS
 from ..errors import ConfigError
 from ..text import has_reference
-from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, container
+from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, Origin, container
+from .frames import run_at
 from .functions import ConfigFunction, disable_neko_cfg
+from .literals import ATTRIBUTE, CALL, CONSTANT, NAME, SEQUENCE, Plan
 from .mutation import Mutation
 from .plumbing import inherited_origins, plumb, runs_while_loading
-from .session import SESSION, Session, Waiting, cell_contents, refuse_unresolved
-from .sites import Sites
+from .session import SESSION, Session, Waiting
+from .sites import Site, Sites
 
 _OWNABLE = frozenset({dict, list, tuple, *ITERATORS, *VIEWS})
 _PLAIN = (dict, list, tuple)
@@ -32,51 +36,82 @@ class Interpreter:
 
     def names(self) -> dict[str, Any]:
         """The names under which rewritten code finds these methods."""
-        public = (name for name in vars(Interpreter) if not name.startswith("_"))
-        return {f"__neko_{name}__": getattr(self, name) for name in public}
+        return {spelling: getattr(self, name) for spelling, name in _METHODS.items()}
 
     def call(self, index: int, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A call whose result is only stored."""
-        site, session = self._sites[index], SESSION.get()
-        if runs_while_loading(target):
-            return plumb(session, site, target, arguments, keywords)
-        if target is functools.partial and arguments:
-            target, arguments, keywords[PARTIAL] = arguments[0], arguments[1:], True
-            site = site._replace(positional={index - 1: origin for index, origin in site.positional.items()})
-        node, origins = _new_call(session, target), site.keyed
-        if arguments:
-            places = {index: site.positional.get(index, site.origin) for index in range(len(arguments))}
-            node[ARGS] = container(ListNode, map(session.tree, arguments, places.values()), places)
-            if type(arguments[0]) is Waiting and getattr(target, "__module__", None) in ("builtins", "copy"):
-                session.readers.setdefault(id(arguments[0].node), []).append(node)
-        for key, item in keywords.items():
-            node[key] = item if type(item) in SCALARS else session.tree(item, origins.get(key, site.origin))
-        if node.keys() != origins.keys():  # else the site's own table serves as it is
-            origins = {key: origins.get(key, site.origin) for key in node}
-        node.origins = origins
-        return Waiting(node)
+        return self._stored(SESSION.get(), self._sites[index], target, arguments, keywords, _run_here)
 
     def run(self, index: int, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A call whose result is needed now."""
-        session = SESSION.get()
-        target = session.need(target)
-        if runs_while_loading(target):
-            result = plumb(session, self._sites[index], target, arguments, keywords)
-            return session.need(result, strict=False) if type(target) is ConfigFunction else result
-        if target is len:  # counting needs no item
-            return len(*map(session.need, arguments), **keywords)
-        if type(target) is BuiltinMethodType:
-            refuse_unresolved(target.__self__)
-        return target(*session.use(arguments), **session.use(keywords))
+        return _needed(SESSION.get(), self._sites[index], target, arguments, keywords)
 
     def attribute(self, index: int, receiver: Any, name: str) -> Any:
+        return self._attribute(self._sites[index].origin, receiver, name)
+
+    def literal(self, index: int, /, *names: Any) -> Any:
+        """A stored expression that has a plan, given the values of its names."""
+        return self._follow(SESSION.get(), self._sites.plans[index], names)
+
+    def _follow(self, session: Session, plan: Plan, names: tuple[Any, ...]) -> Any:
+        kind = plan[0]
+        if kind == CALL:
+            _, site, callee, positional, constants, parts = plan
+            target = names[callee[1]] if callee[0] == NAME else self._follow(session, callee, names)
+            arguments = tuple([self._follow(session, part, names) for part in positional]) if positional else ()
+            keywords = constants.copy()
+            for key, part in parts:
+                keywords[key] = self._follow(session, part, names)
+            return self._stored(session, site, target, arguments, keywords, run_at)
+        if kind == CONSTANT:
+            return plan[1]
+        if kind == NAME:
+            return names[plan[1]]
+        site = plan[1]
+        if kind == ATTRIBUTE:
+            receiver = self._follow(session, plan[2], names)
+            if type(receiver) is ModuleType and plan[3] in vars(receiver):
+                return vars(receiver)[plan[3]]
+            return run_at(site.origin, self._attribute, site.origin, receiver, plan[3])
+        if kind == SEQUENCE:
+            return _made(session, site, plan[2]([self._follow(session, part, names) for part in plan[3]]))
+        return _made(session, site, {key: self._follow(session, part, names) for key, part in plan[2]})
+
+    def _stored(
+        self, session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], run: Any
+    ) -> Any:
+        """`run` calls a function on behalf of the site's line."""
+        if runs_while_loading(target):
+            is_bare = target is dict and not arguments  # nothing can go wrong, so no frame need show the line
+            return (_run_here if is_bare else run)(site.origin, plumb, session, site, target, arguments, keywords)
+        may_run = not self._sites.calls_wait
+        if target is next and may_run and arguments and type(arguments[0]) is not Waiting:  # it may have no end
+            return run(site.origin, _needed, session, site, target, arguments, keywords)
+        call, holds_objects = _new_call(session, site, target, arguments, keywords)
+        if may_run and (session.order.is_due(call, holds_objects) or (session.open_tries and not call.get(PARTIAL))):
+            run(site.origin, session.force, call, False)
+        return Waiting(call)
+
+    def _attribute(self, origin: Origin, receiver: Any, name: str) -> Any:
         if type(receiver) is not Waiting:
             return getattr(receiver, name)
-        origin = self._sites[index].origin
+        session = SESSION.get()
         fields = {TARGET: getattr, SELF: receiver.node, ARGS: container(ListNode, [name], {0: origin})}
         node = container(Node, fields, dict.fromkeys(fields, origin))
-        SESSION.get().readers.setdefault(id(receiver.node), []).append(node)
+        session.order.note_reader(receiver.node, node)
+        if session.open_tries:
+            session.force(node, may_change=False)
         return Waiting(node)
+
+    @contextlib.contextmanager
+    def trying(self) -> Iterator[None]:
+        """Around the body of a `try`, whose calls must run while it can still catch what they raise."""
+        session, step = SESSION.get(), not self._sites.calls_wait
+        session.open_tries += step
+        try:
+            yield
+        finally:
+            session.open_tries -= step
 
     def operate(self, index: int, name: str, left: Any, right: Any) -> Any:
         session, site = SESSION.get(), self._sites[index]
@@ -95,14 +130,8 @@ class Interpreter:
 
     def made(self, index: int, value: Any) -> Any:
         """A container that config code wrote."""
-        session, site = SESSION.get(None), self._sites[index]
-        if session is None:  # in a helper of an mmcv file, called after the load
-            return value
-        if type(value) is set:
-            return set(session.use(list(value)))
-        if type(value) in _OWNABLE:
-            session.own(value, dict(site.keyed or site.positional), site.origin)
-        return value
+        session = SESSION.get(None)  # there is none in a helper of an mmcv file, called after the load
+        return value if session is None else _made(session, self._sites[index], value)
 
     def mutate(self, index: int, value: Any) -> Any:
         return Mutation(value, self._sites[index].origin)
@@ -124,28 +153,87 @@ class Interpreter:
 
     def closure(self, function: FunctionType) -> FunctionType:
         if session := SESSION.get(None):
-            session.closures[id(function)] = function
+            session.closures.add(function)
         return function
 
     def enter(self, manager: Any) -> Any:
         if manager is disable_neko_cfg:
             raise ConfigError("this block cannot be recognised in time.", fix="write `with disable_neko_cfg:`.")
-        return manager
+        return self._suppressing(manager) if type(manager) is contextlib.suppress else manager
+
+    @contextlib.contextmanager
+    def _suppressing(self, manager: Any) -> Iterator[None]:
+        with manager, self.trying():
+            yield
 
     def expands(self, function: FunctionType) -> ConfigFunction:
         return ConfigFunction(function)
 
 
-def _new_call(session: Session, target: Any) -> Node:
-    """A call of `target`, with no arguments yet. A method of what is itself waiting goes by name."""
-    node = Node()
-    if type(target) is Waiting and target.node[TARGET] is getattr and SELF in target.node:
-        node[TARGET], node[SELF] = "." + target.node[ARGS][0], target.node[SELF]
-        session.readers.setdefault(id(node[SELF]), []).append(node)
-    elif type(target) is BuiltinMethodType and has_reference(target.__self__):
-        node[TARGET], node[SELF] = "." + target.__name__, target.__self__
+_METHODS = {f"__neko_{name}__": name for name in vars(Interpreter) if not name.startswith("_")}
+
+
+def _run_here(origin: Origin, function: Any, *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def _needed(session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    target = session.callee(target)
+    if runs_while_loading(target):
+        result = plumb(session, site, target, arguments, keywords)
+        return session.need(result, strict=False) if type(target) is ConfigFunction else result
+    if target is len:  # counting needs no item
+        return len(*map(session.need, arguments), **keywords)
+    if type(target) is BuiltinMethodType:
+        session.refuse_unresolved(target.__self__)
+    return target(*session.use(arguments), **session.use(keywords))
+
+
+def _made(session: Session, site: Site, value: Any) -> Any:
+    if type(value) is set:
+        return set(session.use(list(value)))
+    if type(value) in _OWNABLE:
+        session.own(value, dict(site.keyed or site.positional), site.origin)
+    return value
+
+
+def _new_call(
+    session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Node, bool]:
+    """The node of a call, and whether it holds anything but scalars and other calls."""
+    skipped = 0
+    if target is functools.partial and arguments:
+        target, arguments, keywords[PARTIAL], skipped = arguments[0], arguments[1:], True, 1
+    call, origins, holds_objects = Node(), site.keyed, bool(arguments)
+    if type(target) is type:
+        call[TARGET] = target
     else:
-        node[TARGET] = target.node if type(target) is Waiting else target
-        if id(target) in session.closures:
-            session.closure_calls.append((node, cell_contents(target)))
-    return node
+        _set_target(session, call, target)
+    if arguments:
+        places = {index: site.positional.get(index + skipped, site.origin) for index in range(len(arguments))}
+        call[ARGS] = container(ListNode, map(session.tree, arguments, places.values()), places)
+        if type(arguments[0]) is Waiting and getattr(target, "__module__", None) in ("builtins", "copy"):
+            session.order.note_reader(arguments[0].node, call)
+    call.update(keywords)
+    for key, item in keywords.items():
+        if type(item) is Waiting:
+            call[key] = item.node
+        elif type(item) not in SCALARS:
+            call[key], holds_objects = session.tree(item, origins.get(key, site.origin)), True
+    if call.keys() != origins.keys():  # else the site's own table serves as it is
+        origins = {key: origins.get(key, site.origin) for key in call}
+    call.origins = origins
+    return call, holds_objects
+
+
+def _set_target(session: Session, call: Node, target: Any) -> None:
+    """A method of what is itself waiting goes by name."""
+    if type(target) is Waiting and target.node[TARGET] is getattr and SELF in target.node:
+        call[TARGET], call[SELF] = "." + target.node[ARGS][0], target.node[SELF]
+        session.order.note_reader(call[SELF], call)
+    elif type(target) is BuiltinMethodType and has_reference(target.__self__):
+        call[TARGET], call[SELF] = "." + target.__name__, target.__self__
+    else:
+        call[TARGET] = target.node if type(target) is Waiting else target
+        if type(target) is FunctionType:
+            session.closures.note_call(call)

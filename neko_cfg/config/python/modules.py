@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import ast
 import builtins
+import importlib
 import itertools
 import os
 import re
 import sys
-from types import FunctionType, ModuleType
+from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
-from ..errors import ConfigError, suggest
 from ..files import Files
-from ..imports import importable, search_roots
+from ..imports import APPENDED_ROOTS, importable, is_own_file, project_root, search_roots
+from ..secrets import environment_secrets
 from ..surroundings import Surroundings
+from .constants import holds_only_constants
+from .effects import Settable, appended_root, changes_other_code, with_settable_modules
 from .failures import user_code
+from .frames import config_frames
 from .interpreter import Interpreter
+from .namespaces import MODULE, ORDINARY_NAME, SET_VARIABLE, ConfigModule, PackageStandIn, list_classes, list_module
 from .rewrite import Rewriter
 from .scopes import spellings_in
-from .sites import Sites
-from .source import compiled, parse
+from .sites import CALLS_WAIT, Sites
+from .source import parse
+from .statements import Variable
+from .variables import IMPORTED, Variables
 
 MODULE_PREFIX = "neko_cfg_module_"
-ASSIGNED_OUTSIDE = "__neko_assigned__"
 
-_IMPORTED = "__neko_imported__"
 _FRAGMENTS = re.compile(r"^@(?:\w+\.)?neko_cfg\b", re.MULTILINE)
 _CLASSES = re.compile(r"^class\s", re.MULTILINE)
 _serial = itertools.count()
@@ -38,59 +44,30 @@ def defines_make_cfg(text: str, file: str) -> bool:
     return any("make_cfg" in (getattr(part, field, None) for field in ("name", "asname", "id")) for part in parts)
 
 
-class ConfigModule(ModuleType):
-    def __setattr__(self, name: str, value: Any) -> None:
-        variables, setter = vars(self), sys._getframe(1).f_globals
-        if name not in variables and not name.startswith("__"):
-            names = [key for key, held in variables.items() if not (key[0] == "_" or isinstance(held, ModuleType))]
-            problem = f"{os.path.basename(variables['__file__'])} has no variable {name!r} to set."
-            raise ConfigError(problem, fix=suggest(name, names))
-        # A file wins over those that it imports. Otherwise the first wins: it is the child, or the first parent.
-        setters = variables.setdefault(ASSIGNED_OUTSIDE, {})
-        if name not in setters or _IMPORTED not in setter or setters[name] in setter[_IMPORTED]:
-            setters[name] = setter.get("__file__")
-            super().__setattr__(name, value)
-
-
-def _changes_other_code(statement: ast.stmt, variables: dict[str, Any]) -> bool:
-    """Whether a top-level statement sets something in a library, a class or a function, or calls a library."""
-    if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Name):
-        subject, is_call = statement.targets[0], False
-    elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        subject, is_call = statement.value.func, True
-    else:
-        return False
-    while isinstance(subject, (ast.Attribute, ast.Subscript)):
-        subject = subject.value
-    root = variables.get(getattr(subject, "id", ""))
-    if isinstance(root, ModuleType):
-        return not isinstance(root, ConfigModule) and root.__spec__ is not None
-    return isinstance(root, (type, FunctionType)) and not (is_call and root.__module__.startswith(MODULE_PREFIX))
-
-
 class Modules:
     """The config modules of one load. Their `import` statements come here; nobody else's do."""
 
     def __init__(self, files: Files) -> None:
-        self._files = files
-        self._modules: dict[str, ModuleType] = {}
         self.surroundings = Surroundings()
         self.side_effects = self.surroundings.statements
+        self._files, self._variables = files, Variables()
+        self._modules: dict[str, ModuleType] = {}
         self._packages: dict[str, ModuleType] = {}
+        self._constants: dict[Variable, str] = {}  # the lists and dicts of modules of constants, as they first read
         self._builtins = {**vars(builtins), "__import__": self._import}
 
     def blank(self, file: str, sites: Sites) -> ModuleType:
         module = ConfigModule(f"{MODULE_PREFIX}{next(_serial)}")
-        vars(module).update(
-            Interpreter(sites).names(), __file__=file, __builtins__=self._builtins, **{_IMPORTED: {file}}
-        )
+        vars(module).update(Interpreter(sites).names(), __file__=file, __builtins__=self._builtins)
+        vars(module).update({IMPORTED: {file}, SET_VARIABLE: self._set, MODULE: module})
+        vars(module)["__neko_settable__"] = self._settable
         return module
 
     def open(self, file: str, importer: dict[str, Any] | None = None) -> ModuleType:
         file = self._files.real_path(file)
         if file not in self._modules:
-            text, sites = self._files.text(file), Sites(file)
-            syntax = parse(text, file)
+            text = self._files.text(file)
+            sites, syntax = Sites(file, text), parse(text, file)
             rewriter = Rewriter(sites, spellings_in(syntax))
             for node in syntax.body:
                 if type(node) is ast.FunctionDef and (node.name == "make_cfg" or rewriter.is_decorated(node)):
@@ -98,50 +75,116 @@ class Modules:
             self._modules[file] = self.blank(file, sites)
             self.run(syntax, self._modules[file])
         if importer:
-            importer.get(_IMPORTED, set()).update(vars(self._modules[file])[_IMPORTED])
+            importer.get(IMPORTED, set()).update(vars(self._modules[file])[IMPORTED])
         return self._modules[file]
 
     def run(self, syntax: ast.Module, module: ModuleType) -> None:
         file = str(module.__file__)
-        # Dataclasses, `inspect` and MindSpore's compiler find a class's or function's globals by its module name.
         text = self._files.text(file)
         if "class " in text or "lambda" in text or text.count("def ") > text.count("def make_cfg("):
-            sys.modules[module.__name__] = module
-        code = compiled(syntax, file)
+            list_module(module)
+            self.surroundings.modules.append(module)
+        if "environ" in text:
+            self.surroundings.secrets |= environment_secrets()
+        if "sys.path" in text:
+            APPENDED_ROOTS[file] = list(filter(None, map(appended_root, syntax.body)))
+        self.surroundings.has_run_python = True
+        self.surroundings.enforce()
         with user_code():
-            exec(code, vars(module))
-        self.side_effects += [(node, vars(module)) for node in syntax.body if _changes_other_code(node, vars(module))]
+            self._variables.run(list(map(with_settable_modules, syntax.body)), module)
+        self._variables.refuse_stale_ordinary()
+        list_classes(module)
+        self.surroundings.statements += [
+            (part, vars(module)) for part in syntax.body if changes_other_code(part, vars(module))
+        ]
+        self._share([variable for variable, first in self._constants.items() if repr(getattr(*variable)) != first])
+
+    # Setting variables
+
+    def _settable(self, subject: Any) -> Any:
+        is_own = type(subject) is ModuleType and is_own_file(vars(subject).get("__file__") or os.__file__)
+        return Settable(subject, self._set_ordinary) if is_own else subject
+
+    def _set_ordinary(self, module: ModuleType, name: str, value: Any) -> None:
+        frames = list(config_frames())
+        if CALLS_WAIT in self._files.peek(frames[0].f_code.co_filename):  # a written config only repeats what was done
+            self.surroundings.set_variable(module, name, value)
+            return
+        self._variables.assign_ordinary(module, name, value, self.surroundings)
+        if all(frame.f_code.co_name != "<module>" for frame in frames):  # else once that module has run
+            self._variables.refuse_stale_ordinary()
+
+    def _set(self, module: ModuleType, name: str, value: Any) -> None:
+        changed = self._variables.assign(module, name, value)
+        for other, _ in changed:
+            list_classes(other)
+        self._share(changed)
+
+    def _share(self, changed: Iterable[Variable]) -> None:
+        """Ordinary code has its own copy of a module of constants, which must show the same values."""
+        for module, name in changed:
+            if ORDINARY_NAME in vars(module) and not isinstance(value := vars(module).get(name), ModuleType):
+                with importable(*vars(module)[ORDINARY_NAME]):
+                    ordinary = importlib.import_module(vars(module)[ORDINARY_NAME][0])
+                self.surroundings.set_variable(ordinary, name, value)
+                self.surroundings.constants[ordinary, name] = value
+
+    # Importing
 
     def _import(self, name: str, scope: Any = None, _: Any = None, wanted: Any = (), level: int = 0) -> Any:
         importer: Any = (scope or {}).get("__file__")
         steps = name.split(".") if name else []
         if level:
             roots = [os.path.normpath(os.path.join(importer, *[".."] * level))]
-        elif importer is None or steps[0] in sys.stdlib_module_names:
+        elif importer is None or steps[0] in sys.stdlib_module_names or steps[0] == "neko_cfg":
             return builtins.__import__(name, None, None, wanted)
         else:
-            roots = [*search_roots(importer), *(entry for entry in sys.path if entry and "site-packages" not in entry)]
+            roots = [*search_roots(importer), *APPENDED_ROOTS.get(importer, ())]
+            roots += [entry for entry in sys.path if entry and is_own_file(entry + os.sep) and entry not in roots]
         for root in roots:
-            stem = os.path.join(root, *steps)
-            if steps and self._is_config(stem + ".py", importer, always=level > 0):
-                module = self.open(stem + ".py", scope)
-                return module if wanted else self._attach(root, steps, module)
-            children = [child for child in wanted or () if self._is_config(f"{stem}/{child}.py", importer, level > 0)]
-            for child in children:
-                self._attach(root, [*steps, child], self.open(f"{stem}/{child}.py", scope), from_root=True)
-            if children:
+            if steps and self._files.exists(os.path.join(root, *steps) + ".py"):
+                if module := self._private(root, steps, scope, level):
+                    return module if wanted else self._attach(root, steps, module)
+                if os.path.join(root, *steps) + ".py" != importer:
+                    break
+            children = {
+                child: self._private(root, [*steps, child], scope, level) for child in wanted or () if child != "*"
+            }
+            for child, module in children.items():
+                if module:
+                    self._attach(root, [*steps, child], module, from_root=True)
+            if any(children.values()):
                 return self._package(root, steps)
         if level:
             raise ModuleNotFoundError(f"no {'/'.join(steps) or ' or '.join(wanted)}.py in {roots[0]}")
         with importable(".".join([name, *(wanted or ())[:1]]), importer):
             return builtins.__import__(name, None, None, wanted)
 
-    def _is_config(self, file: str, importer: str, always: bool) -> bool:
-        """A module with classes is left to Python, unless it is a config: a second copy would break isinstance."""
-        if file == importer or not self._files.exists(file):
-            return False
+    def _private(self, root: str, steps: list[str], scope: dict[str, Any], level: int) -> ModuleType | None:
+        """This load's own copy of a module, if it gets one. A second copy of a class would break isinstance."""
+        file, name = os.path.join(root, *steps) + ".py", ".".join(steps)
+        if file == scope["__file__"] or not self._files.exists(file):
+            return None
         text = self._files.peek(file)
-        return always or defines_make_cfg(text, file) or bool(_FRAGMENTS.search(text) and not _CLASSES.search(text))
+        if (
+            level
+            or defines_make_cfg(text, file)
+            or ("neko_cfg" in text and _FRAGMENTS.search(text) and not _CLASSES.search(text))
+        ):
+            return self.open(file, scope)
+        if not holds_only_constants(text) or project_root(name, scope["__file__"]) != root:
+            return None
+        if len(steps) > 1:
+            with importable(name, scope["__file__"]):
+                importlib.import_module(name.rpartition(".")[0])  # its `__init__` may register things
+        module = self.open(file, scope)
+        if ORDINARY_NAME not in vars(module):
+            vars(module)[ORDINARY_NAME] = name, scope["__file__"]
+            held = {key: value for key, value in vars(module).items() if key[:2] != "__"}
+            self._constants |= {
+                (module, key): repr(value) for key, value in held.items() if type(value) in (list, dict, set)
+            }
+        return module
 
     def _attach(self, root: str, steps: list[str], module: ModuleType, from_root: bool = False) -> ModuleType:
         """Hang a module on its packages, and give the outermost of them."""
@@ -152,7 +195,6 @@ class Modules:
         return module
 
     def _package(self, root: str, steps: list[str]) -> ModuleType:
-        """A stand-in that holds this load's config modules, and passes other names to the real package."""
         folder, name = os.path.join(root, *steps), ".".join(steps)
         if folder not in self._packages:
 
@@ -162,6 +204,6 @@ class Modules:
                 with importable(f"{name}.{attribute}", os.path.join(root, "_")):
                     return getattr(builtins.__import__(name, None, None, [attribute]), attribute)
 
-            self._packages[folder] = ModuleType(name)
+            self._packages[folder] = PackageStandIn(name)
             vars(self._packages[folder])["__getattr__"] = real
         return self._packages[folder]

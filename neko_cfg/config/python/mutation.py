@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from ..tree import TARGET, Node, Origin
+from .frames import config_frames
 from .session import SESSION, Waiting
 
 
@@ -19,7 +20,10 @@ class Mutation:
         return SESSION.get().need(getattr(_subject(self), name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_subject(self), name, SESSION.get().use(value, strict=not _is_module(self)))
+        subject = _subject(self)
+        value = SESSION.get().use(value, strict=not isinstance(subject, ModuleType))  # a parent may store a reference
+        settable = next(config_frames()).f_globals.get("__neko_settable__")
+        setattr(settable(subject) if settable else subject, name, value)
 
     def __delattr__(self, name: str) -> None:
         delattr(_subject(self), name)
@@ -45,11 +49,6 @@ class Mutation:
 
 def _subject(mutation: Mutation) -> Any:
     return SESSION.get().need(object.__getattribute__(mutation, "state")[0])
-
-
-def _is_module(mutation: Mutation) -> bool:
-    """A parent's variable may hold a reference, which that parent then stores."""
-    return isinstance(_subject(mutation), ModuleType)
 
 
 def _editable_call(subject: Any, key: Any) -> Node | None:

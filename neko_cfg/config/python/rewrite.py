@@ -6,15 +6,16 @@ import ast
 from collections.abc import Iterable
 from typing import Any
 
+from .literals import READS_ITS_FRAME, Planner
 from .plain_code import PlainCode
 from .scopes import bound_names, is_spelt, loaded_names
 from .sites import LOAD, Sites, handled, interpreter_method
 
 _MANY_KEYWORDS = 500
-_READS_ITS_FRAME = frozenset({"super", "locals", "globals", "vars", "eval", "exec"})
+_LITERAL_KINDS = frozenset({ast.Call, ast.Dict, ast.List, ast.Tuple})
 
 
-def _text(value: str, at: ast.AST) -> ast.expr:
+def _constant(value: str | int, at: ast.AST) -> ast.expr:
     return ast.copy_location(ast.Constant(value), at)
 
 
@@ -22,7 +23,7 @@ def _gather_keywords(call: ast.Call) -> None:
     """Pass them as one dict: the compiler's search for a repeated keyword takes quadratic time."""
     names = [keyword.arg for keyword in call.keywords]
     if None not in names and len(set(names)) == len(names):
-        table = ast.Dict([_text(str(name), call) for name in names], [keyword.value for keyword in call.keywords])
+        table = ast.Dict([_constant(str(name), call) for name in names], [keyword.value for keyword in call.keywords])
         call.keywords = [ast.copy_location(ast.keyword(None, ast.copy_location(table, call)), call)]
 
 
@@ -34,6 +35,7 @@ class Rewriter:
         self.variables = set(outer)  # only these names can hold a deferred call
         self.globals: set[str] = set()
         self.open_resources: set[str] = set()
+        self.planner = Planner(sites)
 
     def function(self, definition: ast.FunctionDef) -> None:
         own, self.globals = bound_names(definition)
@@ -97,6 +99,9 @@ class Rewriter:
                 clause.guard = self.needed(clause.guard)
             for field in ("body", "orelse", "finalbody"):
                 self.block(getattr(clause, field, []))
+        if getattr(node, "handlers", None):
+            trying = ast.withitem(handled("trying", node))
+            node.body = [ast.copy_location(ast.With([trying], node.body), node)]
         return node
 
     def with_statement(self, node: ast.With) -> Any:
@@ -154,6 +159,11 @@ class Rewriter:
     def expression(self, node: Any, now: bool) -> Any:
         """`now` says that a call in this position runs at once."""
         kind = type(node)
+        # A plan looks its names up first, so nothing that runs on the way may rebind them.
+        may_be_planned = kind in _LITERAL_KINDS and not (now or self.open_resources or self.sites.rebinds_names)
+        if may_be_planned and (literal := self.planner.literal(node)):
+            self.sites.plans.append(literal[0])
+            return handled("literal", node, _constant(len(self.sites.plans) - 1, node), *literal[1])
         if kind is ast.Call:
             return self.call(node, now)
         if kind is ast.Name or kind is ast.Constant:
@@ -214,7 +224,7 @@ class Rewriter:
 
     def call(self, node: ast.Call, now: bool) -> ast.expr:
         function = node.func
-        if type(function) is ast.Name and function.id in _READS_ITS_FRAME:
+        if type(function) is ast.Name and function.id in READS_ITS_FRAME:
             return PlainCode(self.variables).visit(node)
         # A file opened by `with` will be closed by the time anything is built.
         late = not now and bool(self.open_resources) and not self.open_resources.isdisjoint(loaded_names(node))
@@ -239,12 +249,12 @@ class Rewriter:
             node.value = self.needed(node.value)
             return node
         return handled(
-            "attribute", node, self.sites.mark(node), self.expression(node.value, now), _text(node.attr, node)
+            "attribute", node, self.sites.mark(node), self.expression(node.value, now), _constant(node.attr, node)
         )
 
     def operation(self, node: Any, name: str, left: ast.expr, right: ast.expr) -> ast.expr:
         operands = self.expression(left, now=True), self.expression(right, now=True)
-        return handled("operate", node, self.sites.mark(node), _text(name, node), *operands)
+        return handled("operate", node, self.sites.mark(node), _constant(name, node), *operands)
 
     def comprehension(self, node: Any) -> ast.expr:
         for loop in node.generators:

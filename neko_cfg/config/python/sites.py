@@ -6,27 +6,37 @@ import ast
 import functools
 from collections.abc import Iterable
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..tree import ARGS, TARGET, Origin
 
 LOAD = ast.Load()
+CALLS_WAIT = "# neko-cfg: every stored call waits"  # in a written config, whose calls were all waiting
 _NOTHING: dict[Any, Origin] = {}
 
 
-class Site(NamedTuple):
+def with_calls_waiting(text: str) -> str:
+    """A config's source, marked so that even its draws, and its calls in a `try`, wait until it is built."""
+    return text if CALLS_WAIT in text else f"{text.rstrip()}\n\n\n{CALLS_WAIT}\n"
+
+
+class Site:
     """Where an expression is written, and where each of its keyed and positional parts is."""
 
-    origin: Origin
-    keyed: dict[Any, Origin]
-    positional: dict[Any, Origin]
+    __slots__ = ("keyed", "origin", "positional")
+
+    def __init__(self, origin: Origin, keyed: dict[Any, Origin], positional: dict[Any, Origin]) -> None:
+        self.origin, self.keyed, self.positional = origin, keyed, positional
 
 
 class Sites(list[Site]):
-    """The sites of one file. Rewritten code names them by index."""
+    """The sites of one file, and the plans of its literal expressions. Rewritten code names both by index."""
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, text: str = "") -> None:
         self.file = file
+        self.plans: list[Any] = []
+        self.calls_wait = CALLS_WAIT in text
+        self.rebinds_names = "global " in text or "nonlocal " in text
         self._origins: dict[int, Origin] = {}
 
     def origin(self, node: Any) -> Origin:
@@ -34,8 +44,12 @@ class Sites(list[Site]):
         return self._origins.get(line) or self._origins.setdefault(line, Origin(self.file, line))
 
     def mark(self, node: Any) -> ast.Constant:
+        self.append(self.site(node))
+        return ast.Constant(len(self) - 1, lineno=node.lineno, col_offset=0)
+
+    def site(self, node: Any) -> Site:
         kind, origin, line = type(node), self.origin, node.lineno
-        here = origin(node)
+        here = self._origins.get(line) or origin(node)
         keyed: dict[Any, Origin] = {}
         items: Iterable[ast.expr] = ()
         if kind is ast.Call:
@@ -49,8 +63,7 @@ class Sites(list[Site]):
         elif kind is ast.List or kind is ast.Tuple:
             items = node.elts
         positional = dict(enumerate(map(origin, takewhile(_is_single, items)))) if items else _NOTHING
-        self.append(Site(here, keyed, positional))
-        return ast.Constant(len(self) - 1, lineno=line, col_offset=0)
+        return Site(here, keyed, positional)
 
 
 def _is_single(item: ast.expr) -> bool:

@@ -11,17 +11,17 @@ import keyword
 import math
 import os
 import pathlib
-import re
 import sys
 from collections.abc import Callable
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..python.functions import ConfigFunction
-from ..python.modules import ASSIGNED_OUTSIDE, ConfigModule
+from ..imports import is_own_file, project_root
+from ..python.effects import appended_root
+from ..python.namespaces import ORDINARY_NAME, ConfigModule, PackageStandIn, Rewritten
 from ..secrets import Secrets
 from ..targets import import_name
-from .source_code import ALTERED_SECRET, Unwritable, definition_of, names_read_at_once, outside_names, unwrapped
+from .source_code import ALTERED_SECRET, Unwritable, definition_of, outside_names, unwrapped
 
 __all__ = ["PythonModule", "Unwritable"]
 
@@ -33,6 +33,7 @@ class PythonModule:
     def __init__(self, secrets: Secrets | None = None) -> None:
         self._secrets = Secrets() if secrets is None else secrets
         self.roots: set[str] = set()  # folders of the user's own modules
+        self.constant_files: set[str] = set()  # the modules of constants that are imported whole
         self.definitions: list[str] = []
         self._imports: dict[tuple[str, str | None], str] = {}
         self._variables: dict[Any, tuple[Any, str]] = {}
@@ -72,7 +73,7 @@ class PythonModule:
 
     def _note_root(self, module: str) -> None:
         file = getattr(sys.modules.get(module), "__file__", None)
-        if file and not file.startswith((sys.prefix, sys.base_prefix)) and "site-packages" not in file:
+        if file and is_own_file(file):
             root = pathlib.Path(file).parents[module.count(".") + (os.path.basename(file) == "__init__.py")]
             self.roots |= {str(root)} - {_OWN_ROOT}
 
@@ -105,14 +106,19 @@ class PythonModule:
         if kind in (list, tuple):
             items = ", ".join(map(write, value))
             return f"[{items}]" if kind is list else f"({items}{',' * (len(value) == 1)})"
-        if name := import_name(value):
-            first, dot, rest = name[1].partition(".")
-            return name[1] if name[0] == "builtins" else self.imported(name[0], first) + dot + rest
+        if named := import_name(value):
+            first, dot, rest = named[1].partition(".")
+            return named[1] if named[0] == "builtins" else self.imported(named[0], first) + dot + rest
         if isinstance(value, ModuleType) and not isinstance(value, ConfigModule):
             return self.imported(value.__name__)
+        if isinstance(value, ConfigModule) and ORDINARY_NAME in vars(value):
+            name, importer = vars(value)[ORDINARY_NAME]
+            self.roots |= {root for root in [project_root(name, importer)] if root}
+            self.constant_files.add(str(value.__file__))
+            return self.imported(name)
         if isinstance(value, (MethodType, BuiltinMethodType)) and value.__self__ is not None:
             return f"{write(value.__self__)}.{value.__name__}"
-        if kind is not ConfigFunction and isinstance(unwrapped(value), (FunctionType, type)):
+        if not isinstance(value, Rewritten) and isinstance(unwrapped(value), (FunctionType, type)):
             return self._carried(value)
         return self._constructed(value)
 
@@ -179,8 +185,6 @@ class PythonModule:
         if not is_lambda:
             definition.name = self.fresh_name(definition.name)
             self._variables[id(value)] = value, definition.name
-        for name in names_read_at_once(definition) & set(scope.get(ASSIGNED_OUTSIDE, ())):
-            raise Unwritable(f"{function.__qualname__} read {name!r} before a child changed it")
         if isinstance(function, FunctionType):
             scope = scope | _with_current_defaults(definition.args, function)
         source = self._relinked(definition, scope, function.__qualname__)
@@ -191,8 +195,8 @@ class PythonModule:
 
     def repeat(self, statement: ast.stmt, scope: dict[str, Any]) -> None:
         """Carry a top-level statement that changes something outside the config."""
-        if added := re.fullmatch(r"sys\.path\.append\(('[^']*')\)", ast.unparse(statement)):  # as written above
-            self.roots.add(ast.literal_eval(added[1]))
+        if root := appended_root(statement):  # as written above
+            self.roots.add(root)
             return
         self.definitions.append(self._relinked(copy.deepcopy(statement), scope, repr(ast.unparse(statement))))
 
@@ -265,8 +269,13 @@ class _ParentVariables(ast.NodeTransformer):
     def __init__(self, scope: dict[str, Any]) -> None:
         self._scope = scope
 
+    def _module(self, node: ast.expr) -> Any:
+        if type(node) is ast.Attribute and isinstance(package := self._module(node.value), PackageStandIn):
+            return vars(package).get(node.attr)
+        return self._scope.get(getattr(node, "id", ""))
+
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        owner = self._scope.get(getattr(node.value, "id", ""))
+        owner = self._module(node.value)
         if not (isinstance(owner, ConfigModule) and hasattr(owner, node.attr)):
             return self.generic_visit(node)
         name = ast.unparse(node).replace(".", "_")

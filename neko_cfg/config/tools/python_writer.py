@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import keyword
+import os
 import re
 import sys
 from collections import Counter
@@ -14,12 +15,15 @@ from typing import Any, NamedTuple
 from ..construction import CUSTOM_IMPORTS
 from ..errors import ConfigError, bounded, collector_paused
 from ..imports import project_root
+from ..python.order import involves_source
 from ..python.plumbing import runs_while_loading
+from ..python.sites import with_calls_waiting
 from ..secrets import Secrets
 from ..targets import REGISTRATIONS, is_method_name
 from ..text import with_braces
 from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Origin, Place, is_call, walk
 from ..view import located
+from .own_modules import own_modules
 from .python_module import PythonModule, Unwritable
 from .source_code import ALTERED_SECRET
 from .writing import refusal, standalone, thawed
@@ -39,7 +43,7 @@ class _Group(NamedTuple):
 def to_python(config: Any) -> str:
     """Source that loads to an equal config. What has no written form is refused, by key."""
     with bounded(), collector_paused():
-        return _Writer(standalone(config), Secrets(config)).text(located(config)[0].surroundings.statements)
+        return _Writer(standalone(config), Secrets(config)).text(config)
 
 
 class _Writer:
@@ -49,8 +53,9 @@ class _Writer:
         self._shared: dict[int, str] = {}
         self._statements: list[list[Any]] = []
 
-    def text(self, side_effects: list[Any]) -> str:
-        for statement, scope in side_effects:
+    def text(self, config: Any) -> str:
+        surroundings = located(config)[0].surroundings
+        for statement, scope in surroundings.statements:
             try:
                 self._module.repeat(statement, scope)
             except Unwritable as reason:
@@ -60,10 +65,24 @@ class _Writer:
                 )
                 raise ConfigError(f"this line cannot be written again: {reason}.", origin=origin, fix=fix) from None
         self._statements.append(["return ", *self._value(self._root)])
+        if surroundings.constants:
+            self._set_constants(surroundings.constants, {*own_modules(config), *self._module.constant_files})
         body = "".join(
             f"    {_laid_out(statement, 1, broken=statement[0] == 'return ')}\n" for statement in self._statements
         )
-        return f"{self._module.text().rstrip()}\n\n\ndef make_cfg():\n{body}".lstrip("\n")
+        text = f"{self._module.text().rstrip()}\n\n\ndef make_cfg():\n{body}".lstrip("\n")
+        draws = any(is_call(place.value) and involves_source(place.value) for place in walk(self._root))
+        return with_calls_waiting(text) if draws else text
+
+    def _set_constants(self, constants: dict[tuple[Any, str], Any], used_files: set[str]) -> None:
+        """The tree holds what config files made of the constants, but ordinary modules read them too."""
+        for (module, name), value in constants.items():
+            if os.path.realpath(module.__file__) in used_files:
+                try:
+                    setting = f"{self._module.imported(module.__name__)}.{name} = {self._module.expression(value)}"
+                except Unwritable as reason:
+                    raise ConfigError(f"{module.__name__}.{name} cannot be written as Python: {reason}.") from None
+                self._module.definitions.append(setting)
 
     def _value(self, written: Place) -> list[Any]:
         """The pieces of an expression: texts and groups."""

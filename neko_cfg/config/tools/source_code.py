@@ -12,7 +12,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from ..python.scopes import first_line, loaded_names
+from ..python.scopes import first_line
 
 ALTERED_SECRET = "it holds a secret in an altered form"
 
@@ -82,16 +82,6 @@ def outside_names(definition: Any) -> tuple[set[str], set[str]]:
             if table is not top and symbol.is_local():
                 bound.add(symbol.get_name())
     return read, bound
-
-
-def names_read_at_once(definition: Any) -> set[str]:
-    """The names that were read when the definition ran, and so may have had other values then."""
-    if isinstance(definition, ast.Lambda):
-        return set()
-    parts = list(definition.decorator_list)
-    for part in definition.body if isinstance(definition, ast.ClassDef) else ():
-        parts += [part.args, *part.decorator_list] if isinstance(part, ast.FunctionDef) else [part]
-    return set().union(*map(loaded_names, parts))
 
 
 def unwrapped(value: Any) -> Any:

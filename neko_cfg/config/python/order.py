@@ -1,0 +1,81 @@
+"""Keeping Python's order among calls that wait, wherever the order shows in their results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..text import has_reference
+from ..tree import CONTAINERS, PARTIAL, REQUIRED, SELF, TARGET, Node, Place, is_text, walk
+from .sources import direct_sources, hidden_sources, is_standard, makes_source, takes_item
+
+
+class Order:
+    """A subject is a waiting call or a source. Its readers are the waiting calls that must run before it changes."""
+
+    def __init__(self) -> None:
+        self.has_sources = False
+        self._readers: dict[int, list[Node]] = {}  # by the id of the subject, which each reader holds
+        self._drawers: dict[int, list[Node]] = {}  # the readers of a source that change it too
+        self._inert: dict[int, Any] = {}  # targets that neither draw nor give a source
+
+    def note_reader(self, subject: Any, reader: Node) -> None:
+        self._readers.setdefault(id(subject), []).append(reader)
+
+    def readers_of(self, subject: Any, running: set[int]) -> Iterator[Node]:
+        """Hand out each reader once, in order, up to one that is `running`: the later ones come after that."""
+        readers = self._readers.pop(id(subject), [])  # away meanwhile, since running one comes back here
+        done = 0
+        try:
+            while done < len(readers) and id(readers[done]) not in running:
+                done += 1
+                if _can_run(readers[done - 1]):
+                    yield readers[done - 1]
+        finally:
+            if readers[done:]:
+                self._readers[id(subject)] = readers[done:]
+
+    def is_due(self, call: Node, holds_objects: bool) -> bool:
+        """Note a new call, and say whether it must run now. Without `holds_objects`, it has only scalars and calls."""
+        target = call[TARGET]
+        if (id(target) in self._inert and not (holds_objects or self.has_sources)) or call.get(PARTIAL):
+            return False
+        direct, hidden, is_taking = direct_sources(call), hidden_sources(target), takes_item(call)
+        if direct or hidden or makes_source(target):
+            self.has_sources = True
+        elif not is_taking and type(target) is not str and target is not next:
+            self._inert[id(target)] = target
+        # The only user of a source that is made anew for each build can wait. So can a constructor.
+        is_shared = any(type(source) is not Node or source.built or id(source) in self._drawers for source in direct)
+        is_constructor = isinstance(target, type) and not is_standard(target)
+        for source in {id(source): source for source in direct + hidden}.values():
+            self._drawers.setdefault(id(source), []).append(call)
+            self.note_reader(source, call)
+        return (is_taking or (is_shared and not is_constructor)) and _can_run(call)
+
+    def out_of_order(self, tree: Any) -> Iterator[Node]:
+        """The calls that share a source, where building the tree would not make them in the order written."""
+        groups = [[call for call in calls if not call.built] for calls in self._drawers.values()]
+        groups = [calls for calls in groups if len(calls) > 1]
+        ranks = {id(call): rank for rank, call in enumerate(_as_built(tree, set()))} if groups else {}
+        for calls in groups:
+            found = [ranks.get(id(call), len(ranks)) for call in calls]
+            if found != sorted(found) and all(map(_can_run, calls)):
+                yield from calls
+
+
+def involves_source(call: Node) -> bool:
+    """Whether this call, written in a config function, might not wait."""
+    return takes_item(call) or call[TARGET] is next or bool(direct_sources(call) or hidden_sources(call[TARGET]))
+
+
+def _can_run(call: Node) -> bool:
+    return not any(has_reference(place.value) or is_text(place.value, REQUIRED) for place in walk(Place(call)))
+
+
+def _as_built(value: Any, seen: set[int]) -> Iterator[Any]:
+    if type(value) in CONTAINERS and id(value) not in seen:
+        seen.add(id(value))
+        for part in (value.get(SELF), *value.values()) if type(value) is Node else value:
+            yield from _as_built(part, seen)
+        yield value

@@ -1,0 +1,150 @@
+"""A child sets a module's variable: for its load alone, and nothing computed from the old value stays in use."""
+
+import gc
+import pickle
+import sys
+import weakref
+
+import pytest
+
+from neko_cfg import instantiate, load_config, show
+
+CHILD = "import base\nbase.n = 5"
+
+
+@pytest.mark.parametrize(
+    "above, value",
+    [
+        ("m = n * 2\nk = m + 1", "k"),
+        ("def double(by=n):\n    return 2 * by", "double()"),
+        ("@neko_cfg\ndef double(*, by=n):\n    return 2 * by", "double()"),
+        ("def double():\n    return 2 * n\nm = double()", "m"),
+        ("def start():\n    global m\n    m = n\nm = 0\nstart()", "m"),
+        ("class Sizes:\n    m = n * 2", "Sizes.m"),
+        ("class Sizes:\n    def __init__(self):\n        self.m = n\nsizes = Sizes()", "sizes.m"),
+        ("m = []\nfor i in range(n):\n    m.append(i)\nk = len(m)", "[m, k]"),
+        ("m = dict(a=1)\nm['b'] = n\nm.update(c=2)", "m"),
+        ("t = 1\nm = t + n\nt = 100\nt += 1", "[m, t]"),
+        ("t = n * 2\nm = t\ndel t", "m"),
+        ("m = 'small'\nif n > 3:\n    m = 'large'", "m"),
+        ("m = [i * n for i in range(2)]", "m"),
+        ("import random\nsource = random.Random(0)\na = source.random()\nm = source.random() * n", "[a, m]"),
+        ("import random\nrandom.seed(n)\nm = random.random()", "m"),
+        ("print(n)\nassert n > 0", "n"),
+    ],
+)
+def test_what_was_computed_from_it_follows(work, above, value):
+    expected = instantiate(work.load(f"x={value}", f"n = 5\n{above}"))
+    work.python(f"x={value}", f"n = 1\n{above}", name="base")
+    config = work.load("_base_=[base]", CHILD)
+    assert instantiate(config) == expected
+    assert instantiate(load_config(work.write("written.py", show(config, format="py")))) == expected
+
+
+@pytest.mark.parametrize("middle", ["m = base.n * 2", "from base import n\nm = n * 2", "from base import *\nm = twice"])
+def test_it_follows_through_other_files(work, middle):
+    work.python("n=n", "n = 1\ntwice = 2 * n", name="base")
+    work.python("_base_=[base], m=m", f"import base\n{middle}", name="middle")
+    assert work.load("_base_=[middle]", f"import middle\n{CHILD}") == {"n": 5, "m": 10}
+
+
+def test_the_setters_own_lines_keep_pythons_order(work):
+    work.python("n=n, m=m, k=k", "n = 1\nm = 2 * n\nk = 3 * n", name="base")
+    above = "import base\nfrom base import m\nold = base.n\nbase.k = 0\nbase.n *= 5"
+    assert work.load("_base_=[base], old=old, mine=m", above) == {"n": 5, "m": 10, "k": 0, "old": 1, "mine": 10}
+
+
+def test_a_list_that_the_child_gives_is_not_added_to(work):
+    work.python("n=n, size=size", "n = []\nfor i in range(3):\n    n.append(i)\nsize = len(n)", name="base")
+    assert work.load("_base_=[base]", "import base\nbase.n = [9]") == {"n": [9], "size": 1}
+
+
+@pytest.mark.parametrize(
+    "parent, child, line",
+    [
+        ("m = 2 * n", "import base\nkept = base.m\nbase.n = 5", "kept = base.m"),
+        ("m = [n]", "import base\nbase.m.append(2)\nbase.n = 5", "base.m.append(2)"),
+        ("made.append(n)", CHILD, "made.append(n)"),
+        ("import toys\ntoys.made.append(n)", CHILD, "toys.made.append(n)"),
+    ],
+)
+def test_what_cannot_follow_is_refused_with_both_lines(work, parent, child, line):
+    work.python("x=n", f"n = 1\n{parent}", name="base")
+    work.refusal(lambda: work.load("_base_=[base]", child), "base.n = 5", line)
+
+
+def test_a_setting_that_comes_after_the_parents_make_cfg_is_refused(work):
+    work.python("x=n", "n = 1", name="base")
+    work.python("_base_=[base]", CHILD, name="setter")
+    work.python("_base_='base.py'", name="left")
+    work.python("_base_='setter.py'", name="right")
+    work.refusal(lambda: work.load("_base_=['left.py', 'right.py']"), "base.n = 5", "def make_cfg")
+
+
+@pytest.mark.parametrize("rest, derived", [("m = dict(k=n + 1)", {"m": {"k": 6}}), ("def helper():\n    pass", {})])
+def test_a_parent_with_no_make_cfg(work, rest, derived):
+    work.write("base.py", f"n = 1\n{rest}")
+    assert work.load("_base_=[base]", CHILD) == {"n": 5, **derived}
+    assert work.load("_base_=[base]", "import base").n == 1
+    work.refusal(lambda: work.load("_base_=[base]", "import base\nbase.nn = 5"), "no variable 'nn'")
+
+
+def test_a_module_of_constants_is_read_afresh_for_each_load(work):
+    work.write("sizes.py", "SIZE = 32\nAREA = SIZE**2")
+    work.python("size=SIZE, area=lambda: sizes.AREA", "import sizes\nfrom sizes import SIZE", name="base")
+    changed = instantiate(work.load("_base_=[base]", "import base, sizes\nsizes.SIZE = 2"))
+    work.write("sizes.py", "SIZE = 3\nAREA = SIZE**2")
+    edited = instantiate(load_config("base.py"))
+    assert [(built["size"], built["area"]()) for built in (changed, edited)] == [(2, 4), (3, 9)]
+    work.refusal(lambda: work.load("x=1", "import sizes\nsizes.SISE = 2"), "'SIZE'")
+
+
+@pytest.mark.parametrize(
+    "setting", ["sizes.SIZE = 2", "sizes.TABLE['k'] = 2", "helpers.scale = 2", "helpers.scale += 1"]
+)
+def test_ordinary_modules_see_a_setting_while_its_config_builds(work, setting):
+    work.write("sizes.py", "SIZE = 1\nTABLE = {'k': 1}")
+    work.write("helpers.py", "import sizes\nscale = 1\ndef size():\n    return sizes.SIZE * sizes.TABLE['k'] * scale")
+    changed = work.load("x=helpers.size()", f"import helpers, sizes\n{setting}")
+    written = work.write("written.py", show(changed, format="py"))
+    unchanged = work.load("x=helpers.size(), now=helpers.size() + 0", "import helpers")
+    assert [instantiate(config)["x"] for config in (changed, unchanged, load_config(written))] == [2, 1, 2]
+    assert unchanged.now == 1
+
+
+def test_what_an_ordinary_module_computed_must_be_set_too(work):
+    work.write("helpers.py", "size = 1\narea = size**2\nclass Part: pass")
+    work.python("x=twice, y=helpers.area", "import helpers\ntwice = 2 * helpers.size", name="base")
+    setting = "import base, helpers\nhelpers.size = 3"
+    work.refusal(lambda: work.load("_base_=[base]", setting), "helpers.size = 3", "area = size**2")
+    assert work.load("_base_=[base]", f"{setting}\nhelpers.area = 9") == {"x": 6, "y": 9}
+
+
+def test_each_project_gets_its_own_modules(work):
+    for name in ("one", "two"):
+        work.write(f"{name}/shared_name.py", "from nets.inner import which\nclass Part:\n    name = which()")
+        work.write(f"{name}/nets/inner.py", f"def which():\n    return {name!r}")
+        work.python("x=Part()", "from shared_name import Part", name=f"{name}/c")
+        work.write(f"{name}/c.yaml", "x: {_target_: shared_name.Part}")
+        work.write(f"runs/{name}/config.py", show(f"{name}/c.py", format="py"))
+    files = [form % name for form in ("%s/c.py", "%s/c.yaml", "runs/%s/config.py") for name in ("one", "two")]
+    parts = [instantiate(load_config(file))["x"] for file in files]
+    assert [part.name for part in parts] == ["one", "two"] * 3
+    assert len(set(map(type, parts))) == 2
+
+
+def test_a_module_lives_as_long_as_something_of_it_does(work):
+    above = (
+        "import dataclasses\nclass Bare: pass\n@dataclasses.dataclass\nclass Point:\n    x: 'int' = 1\nmarker = Crate()"
+    )
+    built = instantiate(work.load("bare=Bare(), point=Point()", above))
+    name, marker = type(built["bare"]).__module__, weakref.ref(work.toys.made.pop())
+    gc.collect()
+    assert vars(sys.modules[name])["marker"] is marker()
+    del built["point"]
+    gc.collect()
+    assert marker() is None and type(pickle.loads(pickle.dumps(built["bare"]))) is type(built["bare"])
+    del built
+    gc.collect()
+    work.load("f=lambda: 1")
+    assert name not in sys.modules
