@@ -1,72 +1,203 @@
-"""Running a function of batches compiled whole, or eagerly where that would fail or be wrong."""
+"""Running a function of batches compiled whole, with the very result that running it eagerly would give.
+
+Compiling freezes every Python value that the function reads. So those are watched: a number that changes becomes an
+input, any other change compiles again, and a function for which neither would do runs eagerly.
+"""
 
 from __future__ import annotations
 
-import random
-from collections.abc import Callable, Sequence
+import contextlib
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import mindspore
 import numpy as np
-from mindspore.graph.api import _pynative_executor
 
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
+from .python_state import PythonState, Watched, is_number
+from .rehearsal import Rehearsal, eagerly, rehearse
+from .tensors import Storage, assign, variable
 
 Batches = Sequence[dict[str, Any]]
 
-# `each(function, *tuples)` maps in compiled code. A loop over a network's parameters takes far longer to compile.
-each = mindspore.ops.HyperMap()
+_CALLS_FOR_A_COMPILATION = 40  # about as many eager calls take as long as compiling does
+_KEPT_VERSIONS = 4
 
 
 class Compiled:
-    """Calls `function(batches)` with dicts of NumPy arrays turned into dicts of tensors."""
+    """Calls `function(batches)` with dicts of NumPy arrays turned into dicts of tensors.
 
-    def __init__(self, function: Callable[..., Any], on_eager: Callable[[str], None], compile: bool = True) -> None:
+    `forward` is the part of it that runs the user's code, and is tried eagerly before compiling; by default, all.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        compile: bool = True,
+        on_eager: Callable[[str], None] = lambda reason: None,
+        forward: Callable[..., Any] | None = None,
+    ) -> None:
         self.is_compiled = compile
-        self._function, self._on_eager = function, on_eager
-        self._by_keys: dict[Any, Any] = {}
-        self._proven: set[Any] = set()
+        self._function, self._forward, self._on_eager = function, forward or function, on_eager
+        self._versions: list[_Version] = []  # the one in use comes last
+        self._inputs: set[str] = set()  # labels of the Python numbers that have been seen to change
+        self._not_inputs: set[str] = set()
+        self._compiled_at: list[int] = []
+        self._shapes = _Shapes()
+        self._storage: Storage | None = None
 
     def __call__(self, batches: Batches, seed: int = 0) -> Any:
-        """`seed` governs Python's and NumPy's generators, should the network draw from them."""
-        keys = tuple(tuple(batch) for batch in batches)
-        arrays = [array for batch in batches for array in batch.values()]
-        tensors = [mindspore.Tensor.from_numpy(array if array.flags.writeable else array.copy()) for array in arrays]
-        form = (keys, *(array.shape for array in arrays))
-        if self.is_compiled and form in self._proven:
-            return self._by_keys[keys](*tensors)
-        reason = None
-        if self.is_compiled:
-            with seeded_globals(seed):
-                before = generator_states()
-                try:
-                    if keys not in self._by_keys:
-                        self._by_keys[keys] = mindspore.jit(_on_flat_tensors(self._function, keys))
-                    result = self._by_keys[keys](*tensors)
-                except Exception as error:
-                    reason = next((line for line in str(error).splitlines() if line.strip("- ")), type(error).__name__)
-                else:
-                    self._proven.add(form)
-                    if generator_states() != before:
-                        self._go_eager("it draws Python or NumPy random numbers, which compiling would freeze")
-                    return result
-        try:
-            with seeded_globals(seed):
-                result = self._function(tuple(map(_Batch, regrouped(keys, tensors))))
-        except BaseException:
-            # Else MindSpore goes on recording gradients, through whatever this process runs next.
-            _pynative_executor.clear_res()
-            raise
-        if reason:  # said only now: had the eager run failed too, its error would be the real one
-            self._go_eager(reason)
+        keys, tensors = _flattened(batches)
+        if self._storage:
+            self._storage.reclaim()
+        form = (keys, *((array.shape, array.dtype.char) for batch in batches for array in batch.values()))
+        if not (self.is_compiled and self._shapes.is_worth_compiling(form)):
+            return self._eagerly(keys, tensors, seed)
+        is_current = self._versions and self._versions[-1].state.is_current()
+        reason = None if is_current else self._follow_changes(batches)
+        version = self._versions[-1]
+        if reason is None and form in version.forms:
+            return version.run(keys, tensors)
+        if reason is None:
+            try:
+                with seeded_globals(seed), version.inputs_in_place():
+                    result = version.run(keys, tensors)
+            except Exception as error:
+                if version.state.ignored:  # the code wants a Python number there
+                    self._not_inputs |= self._inputs
+                    self._versions, self._inputs = [], set()
+                    return self(batches, seed)
+                first_line = next((line for line in str(error).splitlines() if line.strip("- ")), type(error).__name__)
+                reason = f"the step cannot be compiled: {first_line[:300].rstrip('.')}"
+            else:
+                version.forms.add(form)
+                self._storage = Storage(version.state.parameters)
+                return result
+        result = self._eagerly(keys, tensors, seed)
+        self.is_compiled = False
+        self._on_eager(reason)  # said only now: had the eager run failed too, its error would be the real one
         return result
 
-    def _go_eager(self, reason: str) -> None:
-        self.is_compiled = False
-        if mindspore.get_context("device_target") == "CPU":
-            mindspore.runtime.launch_blocking()  # several times faster there
-        self._on_eager(reason[:300].rstrip("."))
+    def rehearse(self, batches: Batches, state: PythonState | None = None) -> Rehearsal:
+        """Run `forward` eagerly, leaving no trace."""
+        forward = functools.partial(self._forward, _as_batches(*_flattened(batches)))
+        return rehearse(forward, state or PythonState(self._function))
+
+    def _eagerly(self, keys: Any, tensors: list[Any], seed: int) -> Any:
+        with eagerly(seed):
+            return self._function(_as_batches(keys, tensors))
+
+    def _follow_changes(self, batches: Batches) -> str | None:
+        """Put last a version for the Python values as they now are, or give the reason why there can be none."""
+        state = PythonState(self._function, self._inputs)
+        for version in reversed(self._versions):
+            if not state.differences(version.state):
+                self._versions.remove(version)
+                self._versions.append(version)
+                version.state = state
+                return None
+        changes = state.differences(self._versions[-1].state) if self._versions else []
+        if numbers := {one.label for one in changes if _can_be_input(one)} - self._not_inputs:
+            self._inputs |= numbers
+            state = PythonState(self._function, self._inputs)
+        self._versions = [*self._versions[1 - _KEPT_VERSIONS :], _Version(self._function, state)]
+        self._compiled_at.append(self._shapes.calls)
+        recent = self._compiled_at[-_KEPT_VERSIONS - 1 :]
+        if (
+            changes
+            and len(recent) > _KEPT_VERSIONS
+            and recent[-1] - recent[0] < _KEPT_VERSIONS * _CALLS_FOR_A_COMPILATION
+        ):
+            return f"{changes[0].label} keeps changing, and each change would compile the step again"
+        return self._side_effect(batches, state) if state.users_functions else None
+
+    def _side_effect(self, batches: Batches, state: PythonState) -> str | None:
+        """What the function does in Python that a compiled one would do once, or never."""
+        if state.iterators:
+            return f"the step reads the iterator {state.iterators[0]}, which compiling would freeze"
+        first = self.rehearse(batches, state)
+        if first.draws_globally:
+            return "the step draws Python or NumPy random numbers, which compiling would freeze"
+        if first.changed:
+            return f"the step changes {first.changed[0]}, which a compiled one would not"
+        if not first.random_operators:
+            pairs = zip(first.arrays, self.rehearse(batches, state).arrays, strict=True)
+            if not all(np.allclose(*pair, rtol=1e-4, atol=1e-6, equal_nan=True) for pair in pairs):
+                return "the step reads something that changes by itself, such as a clock"
+        return None
+
+    def state_dict(self) -> dict[str, Any]:
+        """Compiled and eager results may differ in their last bit, so a resumed run must choose as this one would."""
+        return {"inputs": sorted(self._inputs), "shapes": self._shapes.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._inputs = set(state["inputs"])
+        self._shapes.load_state_dict(state["shapes"])
+
+
+def _can_be_input(watched: Watched) -> bool:
+    """A whole number may be a size or a count, which a tensor cannot stand for."""
+    return watched.place is not None and is_number(watched.read()) and not isinstance(watched.read(), int)
+
+
+class _Version:
+    """The function as compiled for one set of Python values."""
+
+    def __init__(self, function: Callable[..., Any], state: PythonState) -> None:
+        self.state, self.forms = state, set[Any]()
+        self._function, self._by_keys = function, dict[Any, Any]()
+        self._inputs = [(one, variable(f"python_input_{index}", 0)) for index, one in enumerate(state.ignored)]
+
+    def run(self, keys: Any, tensors: list[Any]) -> Any:
+        for watched, parameter in self._inputs:
+            if (value := watched.read()) is not parameter:
+                assign(parameter, value)
+        if keys not in self._by_keys:
+            self._by_keys[keys] = mindspore.jit(_on_flat_tensors(self._function, keys))
+        return self._by_keys[keys](*tensors)
+
+    @contextlib.contextmanager
+    def inputs_in_place(self) -> Iterator[None]:
+        """While compiling, the code finds a parameter where each changing number was."""
+        with contextlib.ExitStack() as undo:
+            for watched, parameter in self._inputs:
+                assert watched.place is not None
+                assign(parameter, watched.read())
+                undo.callback(watched.remember())
+                table, name = watched.place
+                table[name] = parameter
+            yield
+
+
+class _Shapes:
+    """Which shapes of batch are compiled: the first two, the frequent ones, and as many more as have been earned."""
+
+    def __init__(self) -> None:
+        self.calls = self._compiled_calls = 0
+        self._chosen: set[Any] = set()
+        self._others = Counter[Any]()
+
+    def is_worth_compiling(self, form: Any) -> bool:
+        self.calls += 1
+        if form not in self._chosen:
+            if len(self._others) < 100:
+                self._others[form] += 1
+            is_frequent = self._others[form] >= max(3, self.calls / 10)
+            if not (is_frequent or self._compiled_calls >= _CALLS_FOR_A_COMPILATION * (len(self._chosen) - 1)):
+                return False
+            self._chosen.add(form)
+        self._compiled_calls += 1
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(calls=(self.calls, self._compiled_calls), chosen=sorted(self._chosen), others=dict(self._others))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.calls, self._compiled_calls = state["calls"]
+        self._chosen, self._others = set(state["chosen"]), Counter(state["others"])
 
 
 class _Batch(dict[str, Any]):
@@ -75,9 +206,18 @@ class _Batch(dict[str, Any]):
         raise ConfigError(f"the batch has no array {key!r}.", fix=fix)
 
 
-def _on_flat_tensors(function: Callable[..., Any], keys: Any) -> Callable[..., Any]:
+def _flattened(batches: Batches) -> tuple[Any, list[Any]]:
     """A dict as input would be compiled anew on each call."""
+    arrays = [array for batch in batches for array in batch.values()]
+    tensors = [mindspore.Tensor.from_numpy(array if array.flags.writeable else array.copy()) for array in arrays]
+    return tuple(tuple(batch) for batch in batches), tensors
 
+
+def _as_batches(keys: Any, tensors: list[Any]) -> tuple[_Batch, ...]:
+    return tuple(map(_Batch, regrouped(keys, tensors)))
+
+
+def _on_flat_tensors(function: Callable[..., Any], keys: Any) -> Callable[..., Any]:
     def run(*tensors: Any) -> Any:
         return function(regrouped(keys, tensors))
 
@@ -94,8 +234,3 @@ def regrouped(keys: Any, tensors: Any) -> Any:
             position += 1
         batches += (batch,)
     return batches
-
-
-def generator_states() -> Any:
-    state: Any = np.random.get_state()
-    return random.getstate(), state[1].tobytes(), state[2:]

@@ -22,6 +22,20 @@ def prepare() -> None:
         os.environ.setdefault(name, value)
 
 
+class _BeforeMindSpore:
+    """An import finder that finds nothing."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "mindspore":
+            prepare()
+
+
+def prepare_on_import() -> None:
+    """For a command that may never need MindSpore, and should then leave the environment alone."""
+    sys.meta_path.insert(0, _BeforeMindSpore)
+
+
 @contextlib.contextmanager
 def batch_scheduling() -> Iterator[None]:
     """Ask Linux not to let this thread take the core from the one that wakes it.

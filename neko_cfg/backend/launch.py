@@ -12,28 +12,16 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-INTERRUPTED = 130
+from ..config.errors import ConfigError
+from ..runs.output import forgiving_output
+from ..runs.signals import INTERRUPTED, on_signals
+
 REPORTS = "NEKO_REPORTS"  # names the folder in which each rank leaves its process id, then its exit status
 
 _NOISE = re.compile(r"^\[(INFO|WARNING)\] [A-Z_]+\(\d+.*\n", re.MULTILINE)  # MindSpore logs some lines at any level
-
-
-@contextlib.contextmanager
-def on_signals(handler: Callable[[], None]) -> Iterator[None]:
-    """Call `handler` on Ctrl-C and on SIGTERM, as which Ctrl-C arrives during a compiled step."""
-    previous: dict[Any, Any] = {}
-    with contextlib.suppress(ValueError):  # only the main thread gets signals
-        for number in (signal.SIGINT, signal.SIGTERM):
-            previous[number] = signal.signal(number, lambda *_: handler())
-    try:
-        yield
-    finally:
-        for number, earlier in previous.items():
-            signal.signal(number, earlier or signal.SIG_DFL)
+_TOLD = re.compile(r"^Error: rank (\d+) has failed", re.MULTILINE)
 
 
 def run_to_its_end(command: list[str]) -> int:
@@ -51,6 +39,8 @@ def run_to_its_end(command: list[str]) -> int:
 
 def launch(arguments: list[str], processes: int) -> int:
     """Run `neko train arguments` in several processes on this machine. The first to fail ends them all."""
+    if sys.platform != "linux":
+        raise ConfigError("MindSpore joins several processes only on Linux.", fix="leave out --procs.")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -66,7 +56,7 @@ def launch(arguments: list[str], processes: int) -> int:
         with (reports / "msrun.log").open("w") as log:
             msrun = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
-            with on_signals(lambda: _interrupt(reports, msrun)):
+            with on_signals(lambda: _interrupt(reports, msrun)), forgiving_output():
                 return _watch(reports, msrun, processes)
         finally:
             for process in (msrun.pid, *_numbers(reports, "pid").values()):
@@ -104,9 +94,12 @@ def _watch(reports: Path, msrun: subprocess.Popen[bytes], processes: int) -> int
         print(text[shown : text.rfind("\n") + 1], end="", flush=True)
         shown = text.rfind("\n") + 1
         if failed := sorted(name for name, status in statuses.items() if status not in (0, INTERRUPTED)):
-            details = "" if failed[0] == "0" else _log(reports / f"worker_{failed[0]}.log")[-4000:]
-            print(f"{details}Rank {failed[0]} failed, so all {processes} processes were stopped.", file=sys.stderr)
-            return statuses[failed[0]]
+            told = _TOLD.search(_log(reports / f"worker_{failed[0]}.log"))
+            first = told[1] if told else failed[0]
+            if first in statuses:  # else its message is still to come
+                details = "" if first == "0" else _log(reports / f"worker_{first}.log")[-4000:]
+                print(f"{details}Rank {first} failed, so all {processes} processes were stopped.", file=sys.stderr)
+                return statuses[first]
         if len(statuses) == processes:
             return statuses["0"]
         if msrun.poll() is not None and len(_numbers(reports, "status")) < processes:

@@ -8,20 +8,23 @@ import mindspore
 from mindspore import nn
 
 from ..config.errors import ConfigError
+from .plugin import Plugin
 
 _HEAVY_LAYERS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Conv2dTranspose, nn.Dense)
 _GROWTH_INTERVAL = 1000
 
 
-def apply_precision(network: Any, precision: str) -> None:
+class HalfPrecision(Plugin):
     """Convolutions and dense layers compute in 16 bits. Weights, and all else, stay in 32."""
-    if precision == "fp32":
-        return
-    if precision == "bf16" and mindspore.get_context("device_target") == "CPU":
-        raise ConfigError("MindSpore has no bf16 convolution on a CPU.", fix="use fp32, or a GPU or Ascend device.")
-    for _, layer in list(network.cells_and_names()):
+
+    def __init__(self, precision: str) -> None:
+        if precision == "bf16" and mindspore.get_context("device_target") == "CPU":
+            raise ConfigError("MindSpore has no bf16 convolution on a CPU.", fix="use fp32, or a GPU or Ascend device.")
+        self._dtype = mindspore.float16 if precision == "fp16" else mindspore.bfloat16
+
+    def change(self, name: str, layer: Any) -> None:
         if isinstance(layer, _HEAVY_LAYERS):
-            layer.to_float(mindspore.float16 if precision == "fp16" else mindspore.bfloat16)
+            layer.to_float(self._dtype)
             layer.register_forward_hook(_to_float32)
 
 
@@ -39,3 +42,9 @@ class LossScale:
         self.clean_steps = self.clean_steps + 1 if is_finite else 0
         if not is_finite or self.clean_steps % _GROWTH_INTERVAL == 0:
             self.value = min(self.value * 2, 2.0**24) if is_finite else max(self.value / 2, 1.0)
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)

@@ -11,15 +11,16 @@ from typing import Any
 import mindspore
 from mindspore import nn, ops
 
+from .plugin import Plugin
+
 _LARGEST_SIDE = 4096  # the adaptive kernel finds its windows in float32, which is exact up to this size squared
 
 
-def speed_up_pooling(network: Any) -> None:
-    if mindspore.get_context("device_target") != "CPU":
-        return
-    for _, layer in network.cells_and_names():
+class QuickLayers(Plugin):
+    def change(self, name: str, layer: Any) -> None:
         pool = layer.max_pool if type(layer) is nn.MaxPool2d else None
-        if isinstance(pool, ops.MaxPool) and pool.kernel_size == pool.strides:
+        is_on_cpu = mindspore.get_context("device_target") == "CPU"
+        if is_on_cpu and isinstance(pool, ops.MaxPool) and pool.kernel_size == pool.strides:
             del layer.max_pool
             layer.max_pool = _operator(layer, pool, *pool.strides[2:])
 

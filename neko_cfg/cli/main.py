@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from ..backend.environment import prepare
+from ..backend.environment import prepare_on_import
 from . import configs, runs
 from .failures import reported
 
@@ -17,7 +17,7 @@ def _application() -> typer.Typer:
 
 
 def _run(application: typer.Typer, name: str) -> None:
-    prepare()  # before any config imports MindSpore
+    prepare_on_import()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with reported():
         application(prog_name=name)

@@ -10,14 +10,12 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from ..config.errors import ConfigError, collector_paused
-from .arguments import CfgOptions, Checkpoint, ConfigPath, Overrides, RunPath
+from .arguments import CfgOptions, Checkpoint, ConfigAndOverrides, ConfigPath, Overrides, RunPath
 from .failures import FAILURE
 
 
 def train(
-    arguments: Annotated[
-        list[str] | None, Argument(metavar="CONFIG [KEY=VALUE]", help="A config, then its overrides.")
-    ] = None,
+    arguments: ConfigAndOverrides = None,
     resume: Annotated[Path | None, Option(metavar="RUN", help="Continue this run folder.")] = None,
     sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Train once with each value.")] = None,
     paired: Annotated[bool, Option("--zip", help="Pair the sweeps' values, in place of all combinations.")] = False,
@@ -32,8 +30,9 @@ def train(
     neko-train --resume runs/multi_class
     """
     from .. import train as training
-    from ..backend.launch import INTERRUPTED, launch
+    from ..backend.launch import launch
     from ..runs.folder import RunFolder
+    from ..runs.signals import INTERRUPTED
 
     arguments = arguments or []
     if not (arguments or resume) or (resume and (sweep or (arguments and os.path.isfile(arguments[0])))):

@@ -7,7 +7,7 @@ from typing import Any
 
 from .construction import Construction
 from .errors import ConfigError, bounded
-from .tree import TARGET, KeyPath, parse_path
+from .tree import TARGET, KeyPath
 from .view import View, located
 
 
@@ -53,11 +53,7 @@ class Builder:
             place = construction.resolver.locate(path)
             return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
 
-    def numbers(self) -> list[tuple[KeyPath, Any]]:
-        """The key path and result of each call so far that gave a number."""
-        return [(parse_path(key) or (), entry["value"]) for key, entry in self.numbers_by_key().items()]
-
-    def numbers_by_key(self) -> dict[str, dict[str, Any]]:
+    def numbers(self) -> dict[str, dict[str, Any]]:
         """By key path, the `value` of each call so far that gave a finite number, and a digest of its `recipe`."""
         from .numbers import numbers_of
 

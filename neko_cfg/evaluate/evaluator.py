@@ -1,27 +1,25 @@
-"""Running a network over a dataset, once for each sample."""
+"""What to score, by which metrics, and how often."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
-from ..backend.compiled import Compiled
 from ..config.errors import ConfigError, suggest
-from ..data.collate import for_network
-from ..data.keymap import KeyMapSpec, as_arguments, parse_key_map, pick
-from ..data.loader import Batch
-from .metrics import Accuracy, Metrics
+from ..config.partials import as_object
+from ..data.keymap import KeyMapSpec, as_arguments, parse_key_map
+from .classification import Accuracy
+from .metrics import Metrics
 
 PREDICTION_AND_LABEL = ("pred.pred -> 0", "inputs.label -> 1")
+LOSS = "loss"
 
 
 class Evaluator:
     """Scores `dataset` every `interval` epochs, every `step_interval` steps, and after the last step.
 
-    The checkpoint with the best value of the metric named `best` (by default the first) is kept.
+    The checkpoint with the best value of the metric named `best` is kept: by default the first that is known to be
+    better high or low. `best` may also be "loss", the training loss on this data, and then no metric is needed.
+    Otherwise the default metric is `Accuracy()`.
     """
 
     def __init__(
@@ -34,43 +32,25 @@ class Evaluator:
         higher_is_better: bool | None = None,
         key_map: KeyMapSpec = PREDICTION_AND_LABEL,
     ) -> None:
-        self.dataset = dataset() if isinstance(dataset, functools.partial) else dataset
-        self.metrics = Metrics(metrics) or Metrics(Accuracy())
+        self.dataset = as_object(dataset)
+        self.metrics = Metrics(metrics) or Metrics(None if best == LOSS else Accuracy())
         self.interval, self.step_interval = interval, step_interval
-        self.best = best or next(iter(self.metrics))
-        if self.best not in self.metrics:
-            raise ConfigError(f"there is no metric {best!r} to pick the best by.", fix=suggest(best, self.metrics))
-        self.higher_is_better = (
-            self.metrics[self.best].higher_is_better if higher_is_better is None else higher_is_better
+        ranked = (
+            name for name in self.metrics if higher_is_better is not None or self.metrics.direction(name) is not None
         )
-        self.sources = as_arguments(parse_key_map(key_map))[0]
+        self.best, self.higher_is_better = best or next(ranked, None), higher_is_better
+        if best not in (names := [*self.metrics, LOSS]) and best is not None:
+            raise ConfigError(f"there is no metric {best!r} to pick the best by.", fix=suggest(best, names))
+        if best is not None:
+            self.direction(best)
+        self.arguments = as_arguments(parse_key_map(key_map))
 
-
-class Inference:
-    """A wrapper's forward pass, apart from the training step, since compiling fixes the mode."""
-
-    def __init__(self, wrapper: Any, sources: Any, on_eager: Callable[[str], None], compile: bool = True) -> None:
-        def forward(batches: Any) -> Any:
-            values = {"pred": wrapper(batches[0]), "inputs": batches[0]}
-            return [pick(values, steps) for steps in sources]
-
-        self._wrapper, self._forward = wrapper, Compiled(forward, on_eager, compile)
-        self._rows = 0
-
-    def over(self, batches: Iterator[Batch]) -> Iterator[list[Any]]:
-        """For each batch, the arrays that `sources` name."""
-        self._wrapper.set_train(False)
-        for batch in batches:
-            arrays = for_network(batch.data)
-            rows = len(next(iter(arrays.values())))
-            self._rows = max(self._rows, rows)
-            if rows < self._rows:  # repeating samples is quicker than compiling for another shape
-                arrays = {key: array[np.arange(self._rows) % rows] for key, array in arrays.items()}
-            yield [self._unpadded(value.asnumpy(), batch.size) for value in self._forward([arrays])]
-
-    def _unpadded(self, values: Any, samples: int) -> Any:
-        """A sample may have several rows, as when its tokens are flattened."""
-        if not values.ndim or len(values) % self._rows:
-            problem = f"an output of shape {values.shape} has no rows for each of the {self._rows} samples."
-            raise ConfigError(problem, fix="put the batch on its first axis.")
-        return values[: samples * len(values) // self._rows].copy()
+    def direction(self, name: str) -> bool:
+        """Whether a higher value of this score is better."""
+        known = self.metrics.direction(name) if name in self.metrics else False
+        if name == self.best and self.higher_is_better is not None:
+            return self.higher_is_better
+        if known is None:
+            fix = "pass higher_is_better=True or False to the Evaluator, or set that attribute on the metric."
+            raise ConfigError(f"it is not known whether a higher {name} is better.", fix=fix)
+        return known

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import mindspore
 from mindspore import nn, ops
 
-from ..backend.compiled import each
+from ..backend.tensors import Unowned, each, variable
 from ..config.errors import ConfigError
 
 
@@ -19,9 +18,9 @@ class MovingAverage(nn.Cell):
         super().__init__(auto_prefix=False)
         if not 0 <= decay < 1:
             raise ConfigError(f"an EMA decay of {decay} is outside 0 to 1.", fix="use a value such as 0.999.")
-        self.sources, self.averages = Held(tuple(sources)), Held(tuple(averages))
+        self.sources, self.averages = Unowned(tuple(sources)), Unowned(tuple(averages))
         self.decay = decay
-        self.count = mindspore.Parameter(mindspore.Tensor(0, mindspore.float32), f"{name}_count", requires_grad=False)
+        self.count = variable(f"{name}_count", 0)
 
     @property
     def pairs(self) -> list[tuple[Any, Any]]:
@@ -36,11 +35,3 @@ class MovingAverage(nn.Cell):
 
 def _approach(share: Any, source: Any, average: Any) -> Any:
     return ops.assign(average, ops.cast(average + (source - average) * share, average.dtype))
-
-
-@mindspore.jit_class
-class Held:
-    """Keeps parameters or cells for a cell without making them its children, which would rename them."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value

@@ -3,50 +3,19 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import mindspore
-import numpy as np
 
+from ..backend.tensors import assign, tensors_of
 from ..config.errors import ConfigError, suggest
-from ..runs.checkpoints import Arrays, Checkpoints, final_weights, read_arrays
+from ..runs.arrays import ArrayFile, Arrays
+from ..runs.checkpoints import Checkpoint, Checkpoints
+from ..runs.inputs import outside_file
 
-_RESTORING = ContextVar("restoring", default=False)
 _LISTED_KEYS = 8
-
-
-def tensors_of(network: Any) -> dict[str, Any]:
-    """Parameters and buffers by their place in the network. Their own names change when a cell is nested."""
-    return dict(network.state_dict())
-
-
-def arrays_of(tensors: dict[str, Any]) -> Arrays:
-    return {key: tensor.asnumpy().copy() for key, tensor in tensors.items()}
-
-
-def assign(tensor: Any, value: Any) -> None:
-    """Write in place. `set_data` would swap the storage, and a compiled branch goes on using the old one."""
-    if tensor.has_init:
-        tensor.init_data()
-    with mindspore._no_grad():
-        tensor.copy_(mindspore.Tensor(np.asarray(value), tensor.dtype))
-
-
-class Storage:
-    """Where parameters lay when a step was compiled, to bring them back after a user's `set_data`."""
-
-    def __init__(self, parameters: Iterable[Any]) -> None:
-        self._homes = [(one, one.data_ptr(), mindspore.Tensor(0.0).assign_value(one)) for one in parameters]
-
-    def reclaim(self) -> None:
-        for parameter, address, home in self._homes:
-            if parameter.data_ptr() != address:
-                assign(home, parameter.asnumpy())
-                parameter.assign_value(home)
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
@@ -86,13 +55,9 @@ def load_weights(network: Any, path: Any, skip: str | Sequence[str] = (), prefix
 
     Keys that match a `skip` pattern are neither loaded nor missed. `prefix` is removed from the file's keys.
     """
-    if _RESTORING.get():
+    file = outside_file(str(path), lambda: _located(path), fills=network)
+    if file is None:
         return network
-    file = Path(path).expanduser()
-    if not file.exists():
-        raise ConfigError(f"there are no weights at {file}.", fix="train that run first, or correct the path.")
-    if file.is_dir():
-        file = final_weights(file if (file / "state.json").exists() else Checkpoints(file).find())
     tensors = tensors_of(network)
     if file.suffix.lower() == ".ckpt":
         # Such a file goes by the parameters' own names.
@@ -102,16 +67,14 @@ def load_weights(network: Any, path: Any, skip: str | Sequence[str] = (), prefix
         }
         arrays = {key if key in tensors else places.get(key, key): array for key, array in stored.items()}
     else:
-        arrays = {key.removeprefix(prefix): array for key, array in read_arrays(file).items()}
+        read = Checkpoint(file).final_weights() if file.is_dir() else ArrayFile(file)
+        arrays = {key.removeprefix(prefix): array for key, array in read.items()}
     fill(tensors, arrays, file, [skip] if isinstance(skip, str) else skip)
     return network
 
 
-@contextmanager
-def restoring(is_restoring: bool = True) -> Iterator[None]:
-    """A checkpoint is about to set every weight, so the files that the run began from need not exist."""
-    token = _RESTORING.set(is_restoring)
-    try:
-        yield
-    finally:
-        _RESTORING.reset(token)
+def _located(path: Any) -> Path:
+    file = Path(path).expanduser()
+    if not file.exists():
+        raise ConfigError(f"there are no weights at {file}.", fix="train that run first, or correct the path.")
+    return Checkpoints(file).find().path if file.is_dir() and not (file / "state.json").exists() else file

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 from mindspore import nn, ops
 
+from ..backend.tensors import tensors_of, views_of
 from ..config.errors import ConfigError
+from ..config.partials import as_object
 from ..data.keymap import KeyMapSpec, as_arguments, call_with, parse_key_map, pick
 from .ema import MovingAverage
-from .weights import arrays_of, fill, load_weights, tensors_of
+from .weights import fill, load_weights
 
-__all__ = ["DistillationWrapper", "SingleWrapper"]
+__all__ = ["BaseWrapper", "DistillationWrapper", "SingleWrapper"]
 
 
 def _network(model: Any) -> Any:
-    model = model() if isinstance(model, functools.partial) else model
+    model = model if isinstance(model, type) else as_object(model)
     if not isinstance(model, nn.Cell):
         raise ConfigError(f"the network is {model!r}, not a mindspore.nn.Cell.", fix="call its class: Net(), not Net.")
     return model
@@ -30,7 +31,26 @@ def run_network(network: Any, batch: Any, arguments: Any) -> Any:
     return result if isinstance(result, (tuple, list, dict)) else (result,)
 
 
-class SingleWrapper(nn.Cell):
+class BaseWrapper(nn.Cell):
+    """A forward pass of your own, over any number of networks, which are its attributes.
+
+    Subclass it with `construct(batch)`, from a dict of tensors to a dict of named outputs. Losses and metrics read
+    those as `pred.NAME`. Name patterns start at the wrapper, as in `"generator"` or `"encoder.head.*"`.
+    """
+
+    def construct(self, batch: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs a construct(self, batch) that returns a dict.")
+
+    def after_update(self) -> Any:
+        """Runs in the compiled step, once for each step, after the optimizer."""
+        return True
+
+    def named_network(self) -> Any:
+        """The cell that name patterns start from, and whose keys `model.safetensors` has."""
+        return self
+
+
+class SingleWrapper(BaseWrapper):
     """One network, from the batch's `image` (or `input`) to `pred`, unless key maps say otherwise."""
 
     def __init__(self, model: Any, key_map_in: KeyMapSpec | None = None, key_map_out: KeyMapSpec = "0 -> pred") -> None:
@@ -46,9 +66,8 @@ class SingleWrapper(nn.Cell):
             outputs[name] = pick(result, steps)
         return outputs
 
-    def after_update(self) -> Any:
-        """Runs in the compiled step, after each optimizer update."""
-        return True
+    def named_network(self) -> Any:
+        return self.model
 
 
 class DistillationWrapper(SingleWrapper):
@@ -83,7 +102,7 @@ class DistillationWrapper(SingleWrapper):
         if teacher_weights is not None:
             load_weights(self.teacher, teacher_weights)
         elif ema_decay is not None:
-            fill(tensors_of(self.teacher), arrays_of(tensors_of(self.model)), "the student")
+            fill(tensors_of(self.teacher), views_of(tensors_of(self.model)), "the student")
         pairs = self.model.get_parameters(), self.teacher.get_parameters()
         self.average = None if ema_decay is None else MovingAverage(*pairs, ema_decay, "teacher")
 
@@ -106,6 +125,6 @@ class DistillationWrapper(SingleWrapper):
         return self
 
 
-def as_wrapper(model: Any) -> SingleWrapper:
+def as_wrapper(model: Any) -> BaseWrapper:
     model = _network(model)
-    return model if isinstance(model, SingleWrapper) else SingleWrapper(model)
+    return model if isinstance(model, BaseWrapper) else SingleWrapper(model)

@@ -4,46 +4,38 @@ from __future__ import annotations
 
 import contextlib
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 from ..config.construction import import_custom_modules
 from ..config.errors import ConfigError
 from ..config.references import NeedsBuilding, Resolver
-from ..config.tree import CONTAINERS, PARTIAL, TARGET, Node, Place, TupleNode, walk
+from ..config.tree import CONTAINERS, PARTIAL, TARGET, KeyPath, Node, Place, TupleNode, walk
 from ..config.view import Config, located
 from . import stock, table
 
 TYPE = "type"
 
-# Each slot of the trainer, and the kinds that win there when several have a name.
-_SLOTS = {
-    ("model", "wrapper"): ("wrapper", "models"),
-    ("train", "optimizer"): ("optimizer",),
-    ("train", "loss"): ("loss",),
-    ("train", "metrics"): ("metric",),
-    ("train", "lr_scheduler"): ("lr",),
-    ("train", "wd_scheduler"): ("lr",),
-    ("data_train",): ("dataset",),
-    ("evaluator",): ("tools",),
-    ("hooks",): ("callback",),
-}
 _ARGUMENT_KINDS = {"model": "models", "loss": "loss", "metrics": "metric", "dataset": "dataset", "source": "source"}
 
 
-def typed_slots(config: Config) -> Config:
-    """The config with each `type` dict in a slot of the trainer turned into a call."""
+def typed_slots(config: Config, slots: Iterable[tuple[KeyPath, tuple[str, ...]]]) -> Config:
+    """The config with each `type` dict at these key paths turned into a call.
+
+    With each path come the kinds that win there when several have a name.
+    """
     if not any(place.key == TYPE for place in walk(Place(located(config)[0].root))):
         return config
     converted = copy.deepcopy(config)
     resolver = Resolver(located(converted)[0].root, may_import=True)
     with contextlib.suppress(ConfigError):  # like all mistakes here, left for checking or building to report
         import_custom_modules(resolver)
-    for path, preferred in _SLOTS.items():
+    for path, preferred in slots:
         with contextlib.suppress(ConfigError, NeedsBuilding):
             written = resolver.locate(path)
             was_typed = is_typed(resolver.follow(written).value)
             convert(resolver, written, preferred)
-            if was_typed and path[-1] == "optimizer":
+            if was_typed and preferred == ("optimizer",):
                 node = resolver.follow(written).value
                 node[PARTIAL], node.origins[PARTIAL] = True, node.origins[TARGET]
     return converted

@@ -15,10 +15,12 @@ _OWN = {
     "models": {"models": "LeNet MLP ResNet SmallConvNet resnet18 resnet20"},
     "wrapper": {"models.wrapper": "DistillationWrapper SingleWrapper"},
     "loss": {"train.loss": "DistillationLoss LossContainer LossGroup PseudoLabelLoss SoftCELoss"},
-    "lr": {"train.schedules": "ConstantSchedule CosineSchedule LinearSchedule MultiStepSchedule"},
-    "metric": {"evaluate": "TopKAccuracy"},
+    "lr": {
+        "train.schedules": "ConstantSchedule CosineSchedule LinearSchedule MultiStepSchedule PolynomialSchedule RestartSchedule"
+    },
+    "metric": {"evaluate": "AUROC FunctionMetric MeanIoU R2 RMSE TopKAccuracy"},
     "tools": {"evaluate": "Evaluator", "models": "load_weights"},
-    "callback": {"train.hooks": "ActivationHook EarlyStopping TensorBoardLogger"},
+    "callback": {"train.hooks": "ActivationHook EarlyStopping Preview ReduceOnPlateau TensorBoardLogger"},
     "dataset": {"data": "BaseDataset Datasets TfmdLists"},
     "source": {
         "data": "ArraySource CIFAR10 Digits FashionMNIST ImageFolderSource ImageLabelSource IndexSource MNIST Split "

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
 import itertools
 import json
+import operator
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,13 +15,21 @@ from typing import Any
 
 from ..config.errors import ConfigError
 from ..config.load import load_config
+from ..config.secrets import Secrets, redact
 from ..config.tools.python_writer import to_python
+from ..config.tree import KeyPath
 from ..config.view import Config, located
-from .storage import RunError, read_versioned, replace_text, versioned
+from .storage import FORMAT_VERSION, RunError, read_versioned, replace_text, versioned
+from .typed_paths import anchored
+
+_WRITTEN = {"config": "config.py", "overrides": [], "sources": {}}
 
 
 class RunFolder:
-    def __init__(self, path: Any) -> None:
+    """`config` is the run's, where it is at hand: its secrets are then kept out of all that is written."""
+
+    def __init__(self, path: Any, config: Config | None = None) -> None:
+        self.redacted = Secrets(config).redact
         self.path = Path(path).expanduser().absolute()
         self.metrics_file, self.log_file = self.path / "metrics.jsonl", self.path / "train.log"
         self._record_file = self.path / "run.json"
@@ -27,11 +38,11 @@ class RunFolder:
         return str(self.path).removeprefix(os.getcwd() + os.sep)
 
     @classmethod
-    def create(cls, wanted: Any) -> RunFolder:
+    def create(cls, wanted: Any, config: Config | None = None) -> RunFolder:
         """`wanted` if it is new or empty; else `wanted-2`, and so on."""
-        first = cls(wanted).path
+        first = cls(redact(os.fspath(wanted), config, mask="secret")).path
         for number in itertools.count(1):
-            folder = cls(first if number == 1 else f"{first}-{number}")
+            folder = cls(first if number == 1 else f"{first}-{number}", config)
             try:
                 folder.path.mkdir(parents=True, exist_ok=True)
                 if not any(folder.path.iterdir()):
@@ -53,7 +64,8 @@ class RunFolder:
         return read_versioned(self._record_file)
 
     def update_record(self, **entries: Any) -> None:
-        replace_text(self._record_file, versioned((self.record if self.exists() else {}) | entries))
+        record = (self.record if self.exists() else {}) | entries | {"format_version": FORMAT_VERSION}
+        replace_text(self._record_file, self.redacted(versioned(record)))
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -67,14 +79,21 @@ class RunFolder:
         with lock:
             yield
 
-    def save_config(self, config: Config, **entries: Any) -> str | None:
-        """Write config.py or, if the config cannot be written as one, copy its files and give the reason."""
+    def save_config(self, config: Config, objects: Iterable[KeyPath] = (), **entries: Any) -> str | None:
+        """Write config.py or, if the config cannot be written as one, copy its files and give the reason.
+
+        The file leaves out the finished `objects` at these paths. The copied files, if any, still make them.
+        """
+        written = copy.deepcopy(config) if (objects := list(objects)) else config
+        for *above, key in objects:
+            del functools.reduce(operator.getitem, above, written)[key]
         try:
-            replace_text(self.path / "config.py", to_python(config))
+            replace_text(self.path / "config.py", to_python(written))
         except ConfigError as refusal:
             self.update_record(**self._copy_sources(config), **entries)
             return str(refusal).partition("\n")[0]
-        self.update_record(config="config.py", overrides=[], **entries)
+        needs_sources = objects and located(config)[0].source_file
+        self.update_record(**self._copy_sources(config) if needs_sources else _WRITTEN, **entries)
         return None
 
     def _copy_sources(self, config: Config) -> dict[str, Any]:
@@ -83,24 +102,28 @@ class RunFolder:
             return {"config": None, "overrides": []}
         root = os.path.commonpath(list(map(os.path.dirname, document.files)))
         copies = {file: Path("sources", os.path.relpath(file, root)).as_posix() for file in document.files}
-        for file, copy in copies.items():
-            (self.path / copy).parent.mkdir(parents=True, exist_ok=True)
-            replace_text(self.path / copy, document.files[file])
+        for file, kept in copies.items():
+            (self.path / kept).parent.mkdir(parents=True, exist_ok=True)
+            replace_text(self.path / kept, self.redacted(document.files[file]))
         return {"config": document.source_file, "overrides": document.overrides, "sources": copies}
 
     @contextlib.contextmanager
-    def working_directory(self) -> Iterator[None]:
-        """Go to where the run began, if that still exists, since the config's relative paths start there."""
-        start = self.record["working_directory"]
+    def working_directory(self, overrides: Iterable[str] = ()) -> Iterator[list[str]]:
+        """Go to where the run began, if that still exists, since the config's relative paths start there.
+
+        Gives the `overrides`, which were typed here, as they must be written there.
+        """
+        start, here, overrides = self.record["working_directory"], os.getcwd(), list(overrides)
         with contextlib.chdir(start if os.path.isdir(start) else "."):
-            yield
+            is_elsewhere = overrides and not os.path.samefile(here, ".")
+            yield anchored(overrides, self.load_config(), here) if is_elsewhere else overrides
 
     def load_config(self, overrides: Iterable[str] = ()) -> Config:
         record = self.record
         if record["config"] is None:
             problem = f"{self} was trained from objects in memory, so it holds no config."
             raise ConfigError(problem, fix="make that config again in Python, and pass it: resume(run, config=...).")
-        texts = {file: (self.path / copy).read_text("utf-8") for file, copy in record.get("sources", {}).items()}
+        texts = {file: (self.path / kept).read_text("utf-8") for file, kept in record.get("sources", {}).items()}
         return load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
 
     def metrics(self) -> list[dict[str, Any]]:
@@ -116,5 +139,5 @@ def open_config(source: Any, overrides: Iterable[str] = ()) -> Config:
     if not (isinstance(source, (str, os.PathLike)) and os.path.isdir(source)):
         return load_config(source, overrides)
     folder = RunFolder(source)
-    with folder.working_directory():
-        return folder.load_config(overrides)
+    with folder.working_directory(overrides) as from_there:
+        return folder.load_config(from_there)

@@ -13,3 +13,8 @@ def format_value(value: Any) -> str:
 
 def format_values(values: dict[str, Any]) -> str:
     return "  ".join(f"{name} {format_value(value)}" for name, value in values.items())
+
+
+def is_headline(name: str) -> bool:
+    """Whether a quantity is shown on the screen and in a run's result, and not only kept in its records."""
+    return name.startswith(("eval/", "train/loss"))

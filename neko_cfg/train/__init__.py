@@ -6,7 +6,9 @@ from ..backend.environment import prepare
 from ..config.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from ..inference.stored import evaluate, export, predict
+    from ..inference.evaluation import evaluate
+    from ..inference.export import export
+    from ..inference.prediction import predict
     from .hooks import Hook
     from .start import resume, train
     from .sweeps import sweep
@@ -18,5 +20,5 @@ __all__ = ["Hook", "Trainer", "evaluate", "export", "predict", "resume", "sweep"
 __getattr__ = lazy_attributes(
     __name__,
     dict(Hook="hooks", Trainer="trainer", train="start", resume="start", sweep="sweeps")
-    | dict.fromkeys(["evaluate", "export", "predict"], ".inference.stored"),
+    | dict(evaluate=".inference.evaluation", export=".inference.export", predict=".inference.prediction"),
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,17 +9,23 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
+from ..backend.losses import adapted, setting, stock_name
+from ..backend.tensors import Unowned
 from ..config.errors import ConfigError
-from ..data.keymap import KeyMapSpec, as_arguments, call_with, parse_key_map
+from ..config.partials import as_object
+from ..data.keymap import KeyMapSpec, as_arguments, call_with, parse_key_map, pick
 from ..evaluate.evaluator import PREDICTION_AND_LABEL
 
 __all__ = ["CrossEntropyLoss", "DistillationLoss", "LossContainer", "LossGroup", "PseudoLabelLoss", "SoftCELoss"]
+
+_TINY = 1e-12  # stands in for a count of 0, whose sum is 0 too
 
 
 class LossContainer(nn.Cell):
     """`key_map` picks the loss's arguments from `pred`, the wrapper's outputs, and `inputs`, the batch.
 
-    With `datasets`, the loss applies only to those entries of `data_train`.
+    With `datasets`, the loss applies only to those entries of `data_train`. A loss gives a mean over the batch's
+    samples or, if it is a mean over something else, such as tokens, the pair (sum, count).
     """
 
     def __init__(
@@ -31,24 +36,66 @@ class LossContainer(nn.Cell):
         datasets: str | Sequence[str] | None = None,
     ) -> None:
         super().__init__()
-        self.loss = loss() if isinstance(loss, (functools.partial, type)) and not getattr(loss, "args", 0) else loss
+        self.loss = as_object(loss)
         if not callable(self.loss):
             raise ConfigError(f"{loss!r} is not a loss.", fix="give a cell or a function, such as CrossEntropyLoss().")
         self.weight, self.arguments = weight, as_arguments(parse_key_map(key_map))
-        self.is_stock = type(self.loss).__module__.startswith("mindspore.nn.") and len(self.arguments[0]) == 2
         self.datasets = (datasets,) if isinstance(datasets, str) else tuple(datasets or ())
+        positional, keywords = self.arguments
+        self.adapted = Unowned(adapted(self.loss) if len(positional) >= 2 else self.loss)
+        self.is_sum = setting(self.loss, "reduction") == "sum"
+        routes = positional + tuple(steps for steps, _ in keywords)
+        # Where the labels are, if they alone decide what the loss's mean is over.
+        self.label = routes[1] if len(routes) == 2 and hasattr(self.adapted.value, "count") else None
+        self.has_total = self.label is not None and hasattr(self.adapted.value, "total")
+        if self.label is not None and not isinstance(self.loss, CrossEntropyLoss) and not self.has_total:
+            self.label = None  # a user's loss may have a `count` for reasons of its own
 
     def construct(self, outputs: Any, batch: Any) -> Any:
-        loss = self.fitted if self.is_stock else self.loss
-        value = call_with(loss, {"pred": outputs, "inputs": batch}, self.arguments)
-        value = value.mean() if value.ndim else value
-        return value if self.weight == 1 else value * self.weight
+        value = call_with(self.adapted.value, {"pred": outputs, "inputs": batch}, self.arguments)
+        if isinstance(value, (tuple, list)):
+            total, count = _sum_and_count(value)
+            value = total / ops.maximum(count, _TINY)
+        return weighted(_as_scalar(value), self.weight)
 
-    def fitted(self, prediction: Any, label: Any, **keywords: Any) -> Any:
-        """MindSpore's losses would broadcast (n, 1) against (n,), and refuse whole numbers as targets."""
-        if label.size == prediction.size and label.ndim > 0:
-            label = label.reshape(prediction.shape).astype(prediction.dtype)
-        return self.loss(prediction, label, **keywords)
+    def tally(self, outputs: Any, batch: Any) -> Any:
+        """What adds up over batches: (sum, count) where the loss has a count of its own, and else (value,)."""
+        values = {"pred": outputs, "inputs": batch}
+        loss = self.adapted.value
+        value = call_with(loss.total if self.has_total else loss, values, self.arguments)
+        if isinstance(value, (tuple, list)):
+            total, count = _sum_and_count(value)
+            return weighted(total, self.weight), count
+        if self.label is None:
+            return (weighted(_as_scalar(value), self.weight),)
+        count = self.count(values)
+        return weighted(_as_scalar(value) if self.has_total else _as_scalar(value) * count, self.weight), count
+
+    def count(self, values: Any) -> Any:
+        return self.adapted.value.count(pick(values, self.label))  # type: ignore[arg-type]
+
+    def may_give_pair(self) -> bool:
+        return self.label is None and not stock_name(self.loss)
+
+    def class_labels(self) -> tuple[int | None, int | None]:
+        """The label that the loss ignores, and the axis on which it has the classes, where those are known."""
+        is_stock = stock_name(self.loss) in ("CrossEntropyLoss", "NLLLoss", "cross_entropy", "nll_loss")
+        return setting(self.loss, "ignore_index"), 1 if is_stock else getattr(self.loss, "class_axis", None)
+
+
+def weighted(value: Any, weight: Any) -> Any:
+    """A weight that a hook changes reaches the compiled step as a tensor."""
+    return value if isinstance(weight, (int, float)) and weight == 1 else value * weight
+
+
+def _as_scalar(value: Any) -> Any:
+    return (value.mean() if value.ndim else value).astype(mindspore.float32)
+
+
+def _sum_and_count(pair: Any) -> Any:
+    total, count = pair
+    count = mindspore.Tensor(count) if isinstance(count, (int, float)) else ops.stop_gradient(count).sum()
+    return total.sum().astype(mindspore.float32), count.astype(mindspore.float32)
 
 
 class LossGroup(dict[str, LossContainer]):
@@ -56,7 +103,7 @@ class LossGroup(dict[str, LossContainer]):
 
     def __init__(self, *unnamed: Any, **named: Any) -> None:
         for name, loss in [*enumerate(unnamed), *named.items()]:
-            loss = loss() if isinstance(loss, functools.partial) and loss.func in (LossContainer, LossGroup) else loss
+            loss = as_object(loss)
             if isinstance(loss, (Mapping, list, tuple)):
                 inner = LossGroup(**loss) if isinstance(loss, Mapping) else LossGroup(*loss)
                 prefix = "" if len(unnamed) == 1 and not named else f"{name}_"
@@ -66,44 +113,75 @@ class LossGroup(dict[str, LossContainer]):
 
 
 @ops.constexpr(check=False)
-def _require_class_scores(shape: tuple[int, ...]) -> bool:
-    if len(shape) != 2 or shape[1] < 2:
-        fix = "for one output use nn.BCEWithLogitsLoss() or nn.MSELoss(); for more axes, nn.CrossEntropyLoss()."
-        raise ConfigError(f"CrossEntropyLoss needs logits of (samples, 2 or more classes), not {shape}.", fix=fix)
-    return True
+def _class_axis(logits: tuple[int, ...], label: tuple[int, ...], given: int | None) -> int:
+    """The one axis of the logits that can hold the classes."""
+    if len(logits) < 2 or (len(logits) == 2 and logits[1] < 2):
+        fix = "for one output use nn.BCEWithLogitsLoss() or nn.MSELoss()."
+        raise ConfigError(f"CrossEntropyLoss needs logits of 2 or more classes, not the shape {logits}.", fix=fix)
+    axes = {axis % len(logits) for axis in ((1, -1) if given is None else (given,))}
+    label = label[:1] if len(logits) == 2 and label[1:] == (1,) else label
+    fitting = [axis for axis in axes if label in (logits, logits[:axis] + logits[axis + 1 :])]
+    if len(fitting) == 1:
+        return fitting[0]
+    problem = f"CrossEntropyLoss cannot tell which axis of the logits {logits} has the classes, for labels {label}."
+    fix = "pass class_axis=-1 for (batch, time, classes), or class_axis=1 for (batch, classes, height, width)."
+    raise ConfigError(problem, fix=fix if fitting else "the labels must have the logits' shape, less that axis.")
 
 
 class CrossEntropyLoss(nn.Cell):
-    """For logits of (samples, classes), and labels that are class indices or shares of each class.
+    """For logits, and labels that are class indices or shares of each class. It is a mean over the labels that count.
 
-    It uses the fused kernel's dense form: several times faster than `nn.CrossEntropyLoss`, and finite at any logit.
+    Logits are (samples, classes), (batch, time, classes) or (batch, classes, height, width). Give `class_axis` where
+    the shapes could leave that open. Labels equal to `ignore_index` do not count. It is several times faster than
+    `nn.CrossEntropyLoss`, and finite at any logit.
     """
 
-    def __init__(self, label_smoothing: float = 0.0) -> None:
+    def __init__(self, label_smoothing: float = 0.0, ignore_index: int = -100, class_axis: int | None = None) -> None:
         super().__init__()
-        self.label_smoothing = label_smoothing
-        self.fused = ops.SoftmaxCrossEntropyWithLogits()
+        self.label_smoothing, self.ignore_index, self.class_axis = label_smoothing, ignore_index, class_axis
+        self.fused = ops.SoftmaxCrossEntropyWithLogits()  # its dense form; the sparse one overflows
         self.one_hot = ops.OneHot()
         self.on, self.off = mindspore.Tensor(1, mindspore.float32), mindspore.Tensor(0, mindspore.float32)
 
     def construct(self, logits: Any, label: Any) -> Any:
-        _require_class_scores(logits.shape)
-        classes = logits.shape[-1]
-        shares = label if label.shape == logits.shape else self.one_hot(label.reshape(-1), classes, self.on, self.off)
-        shares = shares / shares.sum(-1, keepdims=True)  # NaN for a label that is no class; see `check`
+        axis = _class_axis(logits.shape, label.shape, self.class_axis)
+        rows, classes = _as_rows(logits, axis), logits.shape[axis]
+        if label.shape == logits.shape:
+            shares = _as_rows(label, axis)
+            return self._losses(rows, shares / shares.sum(-1, keepdims=True)).mean()
+        indices = label.reshape(-1)
+        is_counted = (indices != self.ignore_index).astype(mindspore.float32)
+        # Both factors are exactly 1 where nothing is ignored. For a label that is no class, one is NaN; see `check`.
+        is_valid = ops.logical_and(indices >= 0, indices < classes).astype(mindspore.float32)
+        factors = is_counted / (is_valid + (1 - is_counted)) * (indices.size / ops.maximum(is_counted.sum(), 1))
+        return (self._losses(rows, self.one_hot(indices, classes, self.on, self.off)) * factors).mean()
+
+    def _losses(self, rows: Any, shares: Any) -> Any:
         if self.label_smoothing:
-            shares = shares * (1 - self.label_smoothing) + self.label_smoothing / classes
-        return self.fused(logits, shares.astype(logits.dtype))[0].mean()
+            shares = shares * (1 - self.label_smoothing) + self.label_smoothing / rows.shape[1]
+        return self.fused(rows, shares.astype(rows.dtype))[0]
+
+    def count(self, label: Any) -> Any:
+        """What the mean is over, up to a factor that is the same for every batch."""
+        if ops.is_floating_point(label):
+            return mindspore.Tensor(label.size, mindspore.float32)
+        return (label != self.ignore_index).astype(mindspore.float32).sum()
 
     def check(self, logits: Any, label: Any) -> None:
-        classes = logits.shape[-1]
-        if (
-            isinstance(label, np.ndarray)
-            and label.shape != logits.shape
-            and not 0 <= label.min() <= label.max() < classes
-        ):
-            problem = f"the labels run from {label.min()} to {label.max()}, but the network has {classes} outputs."
-            raise ConfigError(problem, fix="give it one for each class, and count labels from 0.")
+        if not isinstance(label, np.ndarray) or label.shape == logits.shape:
+            return
+        classes = logits.shape[_class_axis(logits.shape, label.shape, self.class_axis)]
+        counted = label[label != self.ignore_index]
+        if counted.size and not 0 <= counted.min() <= counted.max() < classes:
+            problem = f"the labels run from {counted.min()} to {counted.max()}, but the network has {classes} outputs."
+            raise ConfigError(problem, fix="give it one for each class, count labels from 0, or set ignore_index.")
+
+
+def _as_rows(values: Any, axis: int) -> Any:
+    classes = values.shape[axis]
+    if values.ndim == 2:
+        return values
+    return (values if axis == values.ndim - 1 else ops.movedim(values, axis, -1)).reshape(-1, classes)
 
 
 class SoftCELoss(CrossEntropyLoss):

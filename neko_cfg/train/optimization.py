@@ -1,43 +1,54 @@
-"""From settings to an optimizer: which parameters it gets, at what rates, on what schedules."""
+"""A phase's optimizer: which parameters it has, at what rates, on what schedules."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import mindspore
+import numpy as np
 from mindspore import nn
 
+from ..backend.losses import setting
+from ..backend.optimizers import can_follow, rates_of, spares_normalisation, state_of, stock_name
+from ..backend.tensors import Unowned, assign, tensors_of, variable, views_of
 from ..config.errors import ConfigError, suggest
+from ..config.partials import as_object
 from ..config.signatures import signature_of
-from ..models.ema import Held
-from ..models.weights import assign, matching, tensors_of
-from .settings import Settings
+from ..models.weights import matching
+from ..runs.arrays import Arrays
+from .keys import PhaseSettings
+from .problems import unmet_needs
 
 _LAYER_SETTINGS = ("lr_scale", "weight_decay")
 
 
 class Knob:
-    """A number that a compiled step reads. A Python float would be frozen into it."""
+    """A setting of the optimizer, such as a rate: a base, times a factor from the schedule and from `lr_scale`."""
 
     def __init__(self, parameter: Any) -> None:
         self.parameter = parameter
-        self.base = self._value = float(parameter.asnumpy())
+        self.configured = self.base = self._written = self.value
+        self._factor = 1.0
 
-    @classmethod
-    def named(cls, name: str, value: float) -> Knob:
-        return cls(mindspore.Parameter(mindspore.Tensor(value, mindspore.float32), name, requires_grad=False))
+    @property
+    def value(self) -> float:
+        return float(self.parameter.asnumpy())
 
-    def set(self, value: float) -> None:
-        if value != self._value:
-            self._value = value
+    def was_set_by_hook(self) -> bool:
+        """If so, that value is now the base."""
+        if self.value == self._written:
+            return False
+        self._written = self.value
+        self.base = self._written / (self._factor or 1)
+        return True
+
+    def turn(self, factor: float) -> None:
+        self._factor = factor
+        if (value := float(np.float32(self.base * factor))) != self._written:
+            self._written = value
             assign(self.parameter, value)
-
-    def after_load(self, saved_base: float) -> None:
-        """A checkpoint has set the parameter. A value that the config has changed since then wins."""
-        self._value = float(self.parameter.asnumpy())
-        if self.base != saved_base:
-            self.set(self.base)
 
 
 class _Reading(nn.Cell):
@@ -45,115 +56,165 @@ class _Reading(nn.Cell):
 
     def __init__(self, parameter: Any) -> None:
         super().__init__(auto_prefix=False)
-        self.held = Held(parameter)
+        self.decay = Unowned(parameter)
 
     def construct(self, step: Any) -> Any:
-        return self.held.value * 1
-
-
-def freeze(network: Any, patterns: list[str] | str | None) -> list[Any]:
-    """Stop training what the patterns match, and give the layers whose batch statistics they match too."""
-    tensors, patterns = tensors_of(network), [patterns] if isinstance(patterns, str) else patterns or []
-    frozen = {id(tensors[name]): tensors[name] for pattern in patterns for name in matching(pattern, tensors)}
-    for tensor in frozen.values():
-        tensor.requires_grad = False
-    return [layer for _, layer in network.cells_and_names() if id(getattr(layer, "moving_variance", None)) in frozen]
+        return self.decay.value * 1
 
 
 class Optimization:
-    def __init__(self, settings: Settings, network: Any, trainable: list[Any]) -> None:
-        if not trainable:
-            raise ConfigError("no parameter is left to train.", fix="freeze less, or give the network parameters.")
-        self._settings = settings
-        self._decays: list[Knob] = []
-        factory = settings.optimizer
-        self.optimizer = factory if isinstance(factory, nn.Cell) else self._made(factory, network, trainable)
-        if isinstance(factory, nn.Cell) and (settings.layers or settings.wd_scheduler or settings.freeze):
-            raise ConfigError(
-                "an optimizer that is already built cannot follow freeze, layers or wd_scheduler.", fix="use partial."
-            )
-        if not {id(parameter) for parameter in self.optimizer.parameters} & set(map(id, trainable)):
-            raise ConfigError("the optimizer holds another network's parameters.", fix="write partial(nn.Adam, ...).")
-        rates = getattr(self.optimizer, "lrs", None) or self.optimizer.learning_rate
-        distinct = {id(rate): rate for rate in (rates if isinstance(rates, (list, tuple)) else [rates])}
-        self._rates = [Knob(rate) for rate in distinct.values() if isinstance(rate, mindspore.Parameter)]
-        if settings.lr_scheduler and not self._rates:
+    """An optimizer's parameters are fixed. So for other ones it is made anew, and its state is carried over by name."""
+
+    def __init__(self, settings: PhaseSettings, network: Any, trainable: list[Any]) -> None:
+        self._settings, self._network = settings, network
+        self._lr_schedule, self._wd_schedule = _schedule(settings.lr_scheduler), _schedule(settings.wd_scheduler)
+        self._resting: dict[str, Any] = {}  # the state of parameters that are frozen for now
+        self._scale = 1.0
+        self.is_prebuilt = isinstance(settings.optimizer, nn.Cell)
+        if self.is_prebuilt and (settings.layers or settings.wd_scheduler):
+            raise ConfigError("an optimizer that is already built cannot follow layers or wd_scheduler.", fix=_PARTIAL)
+        self._make(trainable)
+        if not set(map(id, self.optimizer.parameters)) & set(map(id, trainable)):
+            raise ConfigError("the optimizer holds another network's parameters.", fix=_PARTIAL)
+        if self.is_prebuilt and not all(parameter.requires_grad for parameter in self.optimizer.parameters):
+            raise ConfigError("an optimizer that is already built cannot follow freeze.", fix=_PARTIAL)
+        for problem in unmet_needs(type(self.optimizer), self._lr_schedule, None, set()):
+            raise problem
+        if self._lr_schedule and not self._rates:
             raise ConfigError(
                 "the optimizer's learning rate has a schedule of its own.",
                 fix="to try several rates use --sweep; to keep that schedule, set train.lr_scheduler=None.",
             )
-        momentum = getattr(self.optimizer, "momentum", None)
-        self._momenta = [Knob(momentum)] if isinstance(momentum, mindspore.Parameter) else []
-        self._schedules = [_schedule(settings.lr_scheduler), _schedule(settings.wd_scheduler)]
 
-    @property
-    def knobs(self) -> list[Knob]:
-        """What a checkpoint holds, and a config may have changed since."""
-        return self._rates + self._decays + self._momenta
+    def retrain(self, trainable: list[Any]) -> None:
+        """From now on, update these parameters."""
+        if self.is_prebuilt:
+            raise ConfigError("a hook froze or unfroze a layer, which a built optimizer cannot follow.", fix=_PARTIAL)
+        state, arrays = self.state_dict(), self.arrays()
+        self._make(trainable)
+        self.load(state, arrays)
 
     @property
     def learning_rate(self) -> float | None:
         """Of the first group of parameters, as it now is."""
-        return float(self._rates[0].parameter.asnumpy()) if self._rates else None
+        return self._rates[0].value if self._rates else None
 
-    def set_step(self, step: int, total: int) -> None:
-        for schedule, knobs in zip(self._schedules, (self._rates, self._decays), strict=True):
-            if schedule:
-                factor = schedule(step, total)
-                for knob in knobs:
-                    knob.set(knob.base * factor)
+    @property
+    def has_schedule(self) -> bool:
+        return bool(self._lr_schedule or self._wd_schedule)
 
-    def _made(self, factory: Any, network: Any, trainable: list[Any]) -> Any:
-        settings = self._settings
-        if not (settings.layers or settings.wd_scheduler):
-            return factory(trainable)
-        rate, decay = _argument(factory, "learning_rate", "lr"), _argument(factory, "weight_decay") or 0.0
-        maker = getattr(factory, "func", factory)
-        is_experimental = ".experimental." in getattr(maker, "__module__", "")
-        if settings.wd_scheduler and (maker is nn.SGD or is_experimental):
-            problem = "nn.SGD and the experimental optimizers cannot change their weight decay."
-            raise ConfigError(problem, fix="use nn.Momentum or nn.AdamWeightDecay.")
-        named, chosen = tensors_of(network), dict[int, dict[str, float]]()
+    def set_step(self, step: int, total: int | None, scale: float) -> None:
+        if scale != self._scale and not (self._rates and can_follow(type(self.optimizer), "rate")):
+            problem = f"lr_scale cannot change the rate of this {type(self.optimizer).__name__}."
+            raise ConfigError(problem, fix="use nn.Adam or nn.SGD, with a plain number as the learning rate.")
+        for knob in self._rates if self._lr_schedule or scale != self._scale else ():
+            if knob.was_set_by_hook() and self._lr_schedule:
+                fix = "set trainer.lr_scale, which multiplies the schedule."
+                raise ConfigError("a hook set the learning rate, and the schedule would overwrite it.", fix=fix)
+            knob.turn(scale * (self._lr_schedule(step, total) if self._lr_schedule else 1))
+        for knob in self._decays:
+            knob.turn(self._wd_schedule(step, total))
+        self._scale = scale
+
+    # What a checkpoint keeps
+
+    @property
+    def _knobs(self) -> dict[str, Knob]:
+        return {knob.parameter.name: knob for knob in (*self._rates, *self._decays, *self._momenta)}
+
+    def _slots(self) -> dict[str, Any]:
+        return {name: slot for name, slot in state_of(self.optimizer).items() if name not in self._knobs}
+
+    def arrays(self) -> Arrays:
+        return self._resting | views_of(self._slots())
+
+    def state_dict(self) -> dict[str, Any]:
+        for knob in self._momenta if self._lr_schedule else (*self._rates, *self._momenta):
+            knob.was_set_by_hook()
+        bases = {name: (knob.configured, knob.base) for name, knob in self._knobs.items()}
+        return {"kind": type(self.optimizer).__name__, "bases": bases, "slots": [*self._resting, *self._slots()]}
+
+    def load(self, state: dict[str, Any], arrays: Arrays) -> None:
+        """A setting that the config has changed since wins. Another kind of optimizer starts afresh."""
+        bases = state.get("bases") or dict(self._bases_of_format_1(state.get("settings_by_position", ()), arrays))
+        for name, knob in self._knobs.items():
+            if name in bases and bases[name][0] == knob.configured:
+                knob.base = bases[name][1]
+            knob.turn(1)
+        self._scale, slots = 1.0, self._slots()
+        names = state.get("slots", [name for name in slots if name in arrays])
+        if state.get("kind", type(self.optimizer).__name__) != type(self.optimizer).__name__:
+            names = [name for name in names if name == "global_step"]
+        self._resting = {name: arrays[name] for name in names if name not in slots}
+        for name in slots.keys() & names:
+            assign(slots[name], arrays[name])
+
+    def _bases_of_format_1(self, configured: list[float], arrays: Arrays) -> Iterator[tuple[str, Any]]:
+        """It stored each setting as it then was. That is a hook's doing only if no schedule had moved it."""
+        for (name, knob), value in zip(self._knobs.items(), configured, strict=False):
+            if name in arrays and not (self.has_schedule and knob not in self._momenta):
+                yield name, (value, float(arrays[name]))
+
+    # Making the optimizer
+
+    def _make(self, trainable: list[Any]) -> None:
+        factory, self._decays = self._settings.optimizer, list[Knob]()
+        has_groups = self._settings.layers or self._settings.wd_scheduler
+        self.optimizer = factory if self.is_prebuilt else factory(self._groups(trainable) if has_groups else trainable)
+        self._rates = [Knob(rate) for rate in rates_of(self.optimizer) if isinstance(rate, mindspore.Parameter)]
+        momentum = getattr(self.optimizer, "momentum", None)
+        self._momenta = [Knob(momentum)] if isinstance(momentum, mindspore.Parameter) else []
+        # MindSpore's optimizers divide each gradient by this.
+        self.loss_scale = (stock_name(type(self.optimizer)) and setting(self.optimizer, "loss_scale")) or 1
+
+    def _groups(self, trainable: list[Any]) -> list[dict[str, Any]]:
+        settings, factory = self._settings, self._settings.optimizer
+        kind = factory.func if isinstance(factory, functools.partial) else factory
+        if not isinstance(kind, type):
+            raise ConfigError("layers and wd_scheduler need to know the optimizer's rate and decay.", fix=_PARTIAL)
+        rate, decay = _argument(factory, kind, "learning_rate", "lr"), _argument(factory, kind, "weight_decay") or 0.0
+        named, chosen = tensors_of(self._network), dict[int, dict[str, float]]()
         for pattern, options in (settings.layers or {}).items():
             for key in options.keys() - _LAYER_SETTINGS:
                 raise ConfigError(f"{pattern!r} has the unknown setting {key!r}.", fix=suggest(key, _LAYER_SETTINGS))
             for name in matching(pattern, named):
                 chosen.setdefault(id(named[name]), {}).update(options)
+        for problem in unmet_needs(kind, None, settings.wd_scheduler, set().union(*chosen.values())):
+            raise problem
         groups: dict[tuple[float, float], list[Any]] = {}
         for parameter in trainable:
             options = chosen.get(id(parameter), {})
-            # As without groups, where MindSpore spares the normalisation layers.
-            usual = 0.0 if not is_experimental and ("gamma" in parameter.name or "beta" in parameter.name) else decay
-            groups.setdefault((options.get("lr_scale", 1), options.get("weight_decay", usual)), []).append(parameter)
+            is_spared = spares_normalisation(kind) and ("gamma" in parameter.name or "beta" in parameter.name)
+            group = options.get("lr_scale", 1), options.get("weight_decay", 0.0 if is_spared else decay)
+            groups.setdefault(group, []).append(parameter)
         if any(scale != 1 for scale, _ in groups) and not isinstance(rate, (int, float)):
-            raise ConfigError(
-                "lr_scale needs a plain number as the learning rate.", fix="schedule it with lr_scheduler."
-            )
-        ordered = sorted(groups.items(), key=lambda group: group[0][0] != 1)
-        return factory(
-            [
-                {"params": members, "weight_decay": self._decay(amount), **({"lr": rate * scale} if scale != 1 else {})}
-                for (scale, amount), members in ordered
-            ]
-        )
+            fix = "schedule it with lr_scheduler."
+            raise ConfigError("lr_scale needs a plain number as the learning rate.", fix=fix)
+        return [
+            {"params": members, "weight_decay": self._decay(amount), **({"lr": rate * scale} if scale != 1 else {})}
+            for (scale, amount), members in sorted(groups.items(), key=lambda group: group[0][0] != 1)
+        ]
 
     def _decay(self, amount: float) -> Any:
-        if not (self._settings.wd_scheduler and amount):
+        if not (self._wd_schedule and amount):
             return float(amount)
-        self._decays.append(Knob.named(f"weight_decay_{len(self._decays)}", amount))
+        self._decays.append(Knob(variable(f"weight_decay_{len(self._decays)}", amount)))
         return _Reading(self._decays[-1].parameter)
 
 
-def _argument(factory: Any, *names: str) -> Any:
+_PARTIAL = "give it as a partial of its class, such as partial(nn.Adam, learning_rate=1e-3)."
+
+
+def _argument(factory: Any, kind: type, *names: str) -> Any:
     """What the factory will give the optimizer under one of these names."""
-    signature = signature_of(getattr(factory, "func", factory))
+    signature = signature_of(kind)
     defaults = {name: parameter.default for name, parameter in signature.parameters.items()} if signature else {}
     values = defaults | getattr(factory, "keywords", {})
     return next((values[name] for name in names if name in values), None)
 
 
 def _schedule(given: Any) -> Any:
-    schedule = given() if isinstance(given, functools.partial) and isinstance(given.func, type) else given
+    schedule = as_object(given)
     if isinstance(schedule, nn.Cell) or not (schedule is None or callable(schedule)):
         fix = (
             "give CosineSchedule() or a function of (step, total). MindSpore's own go in the optimizer's learning_rate."

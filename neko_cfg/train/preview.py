@@ -14,9 +14,8 @@ from ..data.context import TRAINING, Context, sample_keys
 from ..data.dataset import BaseDataset
 from ..data.show import grid, show_sample
 from ..data.transform import brief
-from ..runs.folder import open_config
-from .parts import Parts
-from .start import load_seeded
+from .assembly import Assembly
+from .datasets import RunData
 
 
 class Preview(NamedTuple):
@@ -29,10 +28,10 @@ class Preview(NamedTuple):
 
 def preview(config: Any, overrides: Iterable[str] = (), dataset: str | None = None, count: int = 16) -> Preview:
     """The first training batch, decoded and labelled, and what each step does to one sample."""
-    overrides = list(overrides)
-    parts = Parts(load_seeded(lambda: open_config(config, overrides)))
-    loaders = parts.loaders(0, Cluster())
-    parts.classes(loaders)
+    assembly = Assembly.of_config(config, overrides)
+    run_data = RunData(assembly, Cluster())
+    run_data.open_training()
+    loaders = run_data.training
     if dataset is not None and dataset not in loaders:
         raise ConfigError(f"data_train has no dataset {dataset!r}.", fix=suggest(dataset, loaders))
     loader = loaders[dataset or next(iter(loaders))]
@@ -45,7 +44,7 @@ def preview(config: Any, overrides: Iterable[str] = (), dataset: str | None = No
         def note(name: str, value: Any) -> None:
             steps.append((name, brief(value)))
 
-        data.sample(index, Context(sample_keys([parts.seed], 1), TRAINING, size=size, on_step=note))
+        data.sample(index, Context(sample_keys([assembly.seed], 1), TRAINING, size=size, on_step=note))
         samples = loader.decode_batch(batch, count)
     else:
         samples = [select(batch, index) for index in range(min(count, len(batch["image"])))]

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..config.errors import ConfigError
+
 
 @dataclass(kw_only=True)
 class ConstantSchedule:
@@ -49,3 +51,31 @@ class MultiStepSchedule(ConstantSchedule):
 
     def factor(self, step: int, progress: float) -> float:
         return self.gamma ** sum((progress if milestone < 1 else step) >= milestone for milestone in self.milestones)
+
+
+@dataclass
+class PolynomialSchedule(LinearSchedule):
+    """From 1 to `final`, as (1 - progress) to the `power`."""
+
+    power: float = 0.9
+
+    def factor(self, step: int, progress: float) -> float:
+        return super().factor(step, 1 - max(1 - progress, 0) ** self.power)
+
+
+@dataclass(kw_only=True)
+class RestartSchedule(CosineSchedule):
+    """A cosine that starts again after `period` steps, each time `growth` times as long."""
+
+    period: int
+    growth: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.period < 1 or self.growth < 1:
+            raise ConfigError("a restart's period and growth must be 1 or more.", fix="give the period in steps.")
+
+    def factor(self, step: int, progress: float) -> float:
+        done, period = float(step - self.warmup_steps), float(self.period)
+        while self.growth > 1 and done >= period:
+            done, period = done - period, period * self.growth
+        return super().factor(step, done % period / period)

@@ -11,12 +11,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..backend.launch import INTERRUPTED, run_to_its_end
+from ..backend.launch import run_to_its_end
 from ..config.errors import ConfigError, ConfigErrors
 from ..config.overrides import split_values
 from ..config.text import escape, has_reference
 from ..config.tools.outline import outline
 from ..runs.folder import RunFolder, open_config
+from ..runs.signals import INTERRUPTED
 from .problems import require_valid
 
 

@@ -1,226 +1,332 @@
-"""The loop."""
+"""The trainer: the life of a run, from its folder to its last line."""
 
 from __future__ import annotations
 
 import contextlib
-import math
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import mindspore
-
-from ..backend.cluster import join_cluster
-from ..backend.precision import apply_precision
-from ..backend.quick_layers import speed_up_pooling
-from ..backend.randomness import make_restorable
-from ..config.view import Config
-from ..data.context import seeded_globals
-from ..data.keymap import call_with
-from ..evaluate.evaluator import Inference
-from ..evaluate.metrics import as_plain
+from ..backend.cluster import OtherRankFailed, join_cluster
+from ..backend.environment import batch_scheduling
+from ..config.errors import ConfigError, describe
+from ..models.model import Patterns
+from ..runs.checkpoints import Checkpoints
 from ..runs.folder import RunFolder
-from ..runs.storage import RunError
-from . import state
-from .feed import Feed
-from .hooks import CheckpointHook, EvaluationHook, JsonLinesLogger, PlotHook, TerminalLogger
+from ..runs.format_1 import forget_scheduled_rates
+from ..runs.output import forgiving_output
+from ..runs.recorder import Recorder, is_picture
+from ..runs.signals import Interruption, on_signals
+from . import announcements, keeping
+from .assembly import Assembly
+from .checkpointing import load_parts, save_parts
+from .datasets import RunData
+from .evaluation import Evaluations
+from .feed import Feed, Part
+from .hooks import Hook, standard_hooks
 from .hooks.base import Hooks
-from .hooks.summary import SummaryHook
-from .optimization import Optimization, freeze
-from .parts import Parts
-from .step import Outcome, Part, TrainingStep
+from .phase import Outcome
+from .phases import Phases
 
 
 class Trainer:
     """Builds all that a config names, and runs it. Hooks see it as `trainer`."""
 
-    folder: RunFolder
-    parts: list[Part]  # the batches of the current step
-    samples: int  # how many those hold, on all ranks
-    outcome: Outcome
-
-    def __init__(self, config: Config, is_restoring: bool = False) -> None:
-        self.config = config
-        self.built = built = Parts(config)
-        built.select_device()
+    def __init__(self, assembly: Assembly, hooks: Iterable[Hook] | Mapping[str, Hook] = ()) -> None:
+        self.assembly = assembly
+        assembly.select_device()
         self.cluster = cluster = join_cluster()
+        self.model = model = assembly.model(cluster)
+        self.settings = settings = assembly.settings()
+        self.data = RunData(assembly, cluster)
+        self.data.open_training()
+        self.feed = Feed(self.data.training, settings.gradient_accumulation_steps)
+        losses = assembly.losses()
+        model.add_losses(loss for group in losses.values() for loss in group.values())
+        self.evaluations = Evaluations(assembly, model, self.data, losses, cluster)
+        with assembly.blaming("train", "freeze"):
+            model.tensors(settings.freeze)
+        with assembly.blaming("train", "ema_decay"):
+            model.begin_training(settings.freeze, settings.ema_decay)
+        self.phases = Phases(assembly, model, settings, self.data.training, cluster, self.say)
+        with assembly.blaming("train", "metrics"):
+            standard = standard_hooks(self)
+        with assembly.blaming("hooks"):
+            self.hooks = Hooks(self, standard, assembly.get("hooks", default={}), hooks)
 
-        self.wrapper = built.wrapper(is_restoring)
-        self.network = self.wrapper.model
-        self.settings = settings = built.settings()
-        loaders = built.loaders(settings.workers, cluster)
-        self.classes = built.classes(loaders)
-        self.feed = Feed(loaders, settings.gradient_accumulation_steps)
-        self.terms = built.terms(settings.loss, loaders)
-        self.evaluator, self._evaluation_data = built.evaluator(self.classes, settings.workers, cluster)
-
-        with built.blaming("train", "freeze"):
-            self._frozen_layers = freeze(self.network, settings.freeze)
-        with built.blaming("train", "precision"):
-            apply_precision(self.wrapper, settings.precision)
-        speed_up_pooling(self.wrapper)
-        self.dropout_keys = make_restorable(self.wrapper, built.seed, cluster.rank)
-        self.enter_training_mode()
-        with built.blaming("train", "layers" if settings.layers else "optimizer"):
-            cells = [self.wrapper, *(term.loss for term in self.terms)]
-            trainable = {id(parameter): parameter for cell in cells for parameter in cell.trainable_params()}
-            self.optimization = Optimization(settings, self.network, list(trainable.values()))
-            self.optimizer = self.optimization.optimizer
-        with built.blaming("train"):
-            self.training_step = TrainingStep(
-                self.wrapper, self.terms, self.optimizer, settings, cluster, self._on_eager
-            )
-            summary = SummaryHook(settings.metrics)
-            summary.metrics.suit(next(iter(loaders.values())).dataset)
-        sources = self.evaluator.sources if self.evaluator else ()
-        self._inference = Inference(self.wrapper, sources, lambda reason: None, settings.compile)
-
-        standard = dict(terminal=TerminalLogger(), json=JsonLinesLogger(), plot=PlotHook(), summary=summary)
-        standard |= dict(evaluation=EvaluationHook(), checkpoint=CheckpointHook())
-        with built.blaming("hooks"):
-            self.hooks = Hooks(standard | built.get("hooks", default={}), cluster.rank == 0)
-
-        by_epochs = settings.train_epochs and settings.train_epochs * self.feed.steps_per_epoch
-        self.total_steps = min(steps for steps in (by_epochs, settings.train_steps) if steps)
-        self.total_epochs = math.ceil(self.total_steps / self.feed.steps_per_epoch)
-        self.step = 0  # optimizer updates so far
+        self.step = 0  # steps done so far
         self.epoch = 0  # the one under way, counted from 1
-        self.skipped_steps = 0  # in a row, for a gradient that was not finite
+        self.lr_scale = 1.0  # a factor on every learning rate, over any schedule, for hooks to set
         self.best_step: int | None = None
+        self.scored_step: int | None = None  # of the last evaluation
         self.stop_step: int | None = None  # where a hook has asked for an early end
-        self.earliest_stop = 0  # the first step that can still be evaluated
-        self.record: dict[str, Any] = {}  # what will be logged for this step
-        self.latest: dict[str, Any] = {}  # the last logged value of each quantity
-        self.wants_interrupt = self.is_interrupted = False
+        self.outcomes: dict[str, Outcome] = {}  # of the phases that ran in the last step
+        self.parts: list[Part] = []  # the batches of the current step
+        self.status = "new"  # then "running", and at last "finished", "interrupted" or "failed"
+        self.recorder = Recorder(RunFolder("."), writes=False)  # until the run has a folder
 
-    def run(self) -> None:
-        """Train from `self.step` until the run is finished or interrupted."""
-        first = self.step
-        if self.evaluator and not self.is_finished:  # better to fail now than after the first epoch
-            next(self._inference.over(self._evaluation_data.epoch(0)))
-            self.enter_training_mode()
-        with contextlib.closing(self.feed.steps(first)) as steps:
-            while not (self.is_finished or self.is_interrupted):
-                if self.step % self.feed.steps_per_epoch == 0:
-                    self._begin_epoch(is_repeat=False)
-                elif self.step == first:
-                    self._begin_epoch(is_repeat=True)
-                self.parts, self.samples = next(steps)
-                self.optimization.set_step(self.step, self.total_steps)
-                self.emit("before_train_step")
-                self.outcome = self.training_step(self.parts, self._step_seed(), self.wants_interrupt)
-                self.step += 1
-                self._watch_gradient()
-                self.emit("after_train_step")
-                if self.ends_epoch:
-                    self.emit("after_train_epoch")
-                self.is_interrupted = self.outcome.must_stop and not self.is_finished
-                self.emit("between_steps")
+    # The life cycle
 
-    # What hooks may ask and do
+    def run(self, folder: RunFolder | None = None, is_changed: bool = False) -> None:
+        """Train in a new run folder, or go on in `folder`. `is_changed` says that its config has been overridden."""
+        is_new, is_main = folder is None, self.cluster.rank == 0
+        folder = folder or keeping.new_folder(self.assembly, self.cluster)
+        self.recorder, interruption = Recorder(folder, writes=is_main), Interruption()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(folder.held() if is_main else contextlib.nullcontext())
+            notes = [] if is_new else self._restore(is_changed)
+            if is_main:
+                notes += keeping.keep_config(self, is_new or is_changed)
+            for context in (on_signals(interruption), forgiving_output(), batch_scheduling()):
+                stack.enter_context(context)
+            stack.callback(self.hooks.emit, "close")
+            stack.callback(self.feed.close)
+            try:
+                self._run(notes, interruption)
+            except BaseException as error:
+                self.status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+                with contextlib.suppress(OSError):
+                    self.recorder.note(f"Failed after step {self.step}. {describe(error)}")
+                raise
+
+    def _restore(self, is_changed: bool) -> list[str]:
+        """Go back to the newest intact checkpoint, and give what the user should know about that."""
+        notes, checkpoints = keeping.code_changes(self.folder), Checkpoints(self.folder.path)
+        checkpoint = checkpoints.newest_intact(lambda damage: notes.append(f"Passing over a checkpoint: {damage}"))
+        if checkpoint:
+            forget_scheduled_rates(checkpoint.state, self.assembly.overrides)
+            load_parts(checkpoint, self._stateful_parts())
+            notes += self.hooks.absent(checkpoint.state)
+        self.cluster.summed([0])  # no rank may still be reading when the first changes the folder
+        if self.cluster.rank == 0:
+            checkpoints.set_aside_after(self.step)
+        self.recorder.rewind(self.step - self.hooks.is_pending("records"))
+        if is_changed:  # the user wants more of a run that may have stopped early
+            self.stop_step = None
+        if checkpoint:
+            self.hooks.emit("after_load")
+        return notes
+
+    def _run(self, notes: list[str], interruption: Interruption) -> None:
+        self.status, started, first = "running", time.monotonic(), self.step
+        if self.total_steps is None and any(phase.optimization.has_schedule for phase in self.phases.values()):
+            raise ConfigError("a schedule needs the run's length, and a stream has none.", fix="set train.train_steps.")
+        self.hooks.emit("before_run")
+        for line in (*announcements.opening(self), *notes, *self.data.notes):
+            self.say(line)
+        with self._saving_on_failure():
+            self._finish_earlier_work()
+            if not self.is_finished:  # better to fail now than after the first epoch
+                with self.model.evaluation_mode():
+                    self.evaluations.try_one_batch()
+        while not self.is_finished and self.status == "running":
+            self._take_step(interruption, is_first=self.step == first)
+        with self._saving_on_failure():
+            self.cluster.summed([0])  # the last moment at which another rank can report a failure
+        self.status = "finished" if self.is_finished else "interrupted"
+        self.hooks.emit("after_run")
+        if self.cluster.rank == 0:
+            announcements.conclude(self, time.monotonic() - started)
+
+    def _finish_earlier_work(self) -> None:
+        """What a failure left undone at the checkpoint's step; and a score, if a shorter length now ends the run."""
+        if self.is_finished and self.evaluations and self.scored_step != self.step and not self.hooks.pending:
+            self.recorder.reopen(self.step)
+            self.hooks.plan("between_steps")
+        if self.hooks.pending:
+            self.parts = self.feed.peek()
+            self.hooks.work_off()
+
+    def _take_step(self, interruption: Interruption, is_first: bool) -> None:
+        with self._saving_on_failure(), self.hooks.undone_on_failure():
+            if self.feed.steps == 0:
+                self.epoch = self.feed.epochs + 1
+                self.hooks.emit("before_train_epoch")
+            elif is_first:
+                self.hooks.repeat_epoch_start()
+            self.parts = self.feed.peek()
+            self.hooks.emit("before_train_step")
+            if is_first:
+                self._inspect_step()
+            due = self.phases.prepare(self.step, self.total_steps, self.lr_scale)
+            (must_stop,) = self.cluster.summed([interruption.is_wanted])
+        self.outcomes = self.phases.run(due, self.parts, self.step)  # a failure in here leaves half a step
+        self.step += 1
+        self.feed.advance()
+        self.hooks["records"].note_step(self)  # type: ignore[attr-defined]
+        self.phases.explain_skips(self.outcomes, self.parts, self.step, self.total_steps)
+        self.hooks.plan("after_train_step", *["after_train_epoch"] * self.ends_epoch, "between_steps")
+        self.status = "interrupted" if must_stop else "running"
+        with self._saving_on_failure():
+            self.hooks.work_off()
+
+    def _inspect_step(self) -> None:
+        part = self.parts[0]
+        self.data.note_inputs(part.batches[0])
+        for phase in self.phases.values():
+            self.model.randomness.check_recomputed(lambda phase=phase: phase.rehearse(part))  # type: ignore[misc]
+        for what in (*self.data.inexact_parts(), *self.phases.unsaved_state(part)) if self.step else ():
+            self.say(f"This resume is not exact: no checkpoint can hold the state of {what}.")
+
+    @contextlib.contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """The weights are sound in here, so no training need be lost. A resume does what is still pending."""
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, OtherRankFailed):
+                self.cluster.announce_failure()
+            is_saved = not self.hooks.pending and self.step in Checkpoints(self.folder.path).steps()
+            if self.cluster.rank == 0 and self.step and "checkpoint" in self.hooks and not is_saved:
+                with contextlib.suppress(Exception):  # the first error is the one to report
+                    self._write_checkpoint()
+                    self.say(f"Saved at step {self.step}. After the repair: {announcements.how_to_resume(self)}")
+            self.cluster.summed([0])  # a launcher stops all ranks as soon as one has ended
+            raise
+
+    # What hooks may ask
 
     @property
-    def ends_epoch(self) -> bool:
-        return self.every(self.feed.steps_per_epoch)
+    def folder(self) -> RunFolder:
+        return self.recorder.folder
 
     @property
-    def is_finished(self) -> bool:
-        return self.step >= self.total_steps or (self.stop_step is not None and self.step >= self.stop_step)
+    def config(self) -> Any:
+        return self.assembly.written
+
+    @property
+    def wrapper(self) -> Any:
+        return self.model.wrapper
+
+    @property
+    def network(self) -> Any:
+        """The network of a `SingleWrapper`; any other wrapper itself."""
+        return self.model.network
+
+    @property
+    def optimizer(self) -> Any:
+        """That of the first phase. Freezing and unfreezing make a new one."""
+        return next(iter(self.phases.values())).optimization.optimizer
+
+    @property
+    def classes(self) -> list[str] | None:
+        return self.data.classes
+
+    @property
+    def latest(self) -> dict[str, Any]:
+        """The last logged value of each quantity."""
+        return self.recorder.latest
 
     @property
     def loss(self) -> float:
-        return sum(self.outcome.losses)
+        """Of the last step, added up over the phases that ran."""
+        return sum(value for outcome in self.outcomes.values() for value in outcome.losses.values())
+
+    @property
+    def total_steps(self) -> int | None:
+        """None if the run ends with an epoch of a stream, whose length is not known."""
+        left = self.feed.steps_until(self.settings.epochs) if self.settings.epochs else None
+        by_epochs = None if left is None else self.step + left
+        return min((steps for steps in (by_epochs, self.settings.train_steps) if steps is not None), default=None)
+
+    @property
+    def ends_epoch(self) -> bool:
+        return self.feed.steps == 0
+
+    @property
+    def is_finished(self) -> bool:
+        limits = (self.settings.train_steps, self.stop_step)
+        epochs = self.settings.epochs
+        return any(limit and self.step >= limit for limit in limits) or bool(epochs and self.feed.epochs >= epochs)
 
     def every(self, steps: int | None) -> bool:
         return bool(steps and self.step % steps == 0)
 
-    def log(self, values: dict[str, Any]) -> None:
-        """Add to this step's record."""
-        self.record |= {name: as_plain(value) for name, value in values.items()}
+    # What hooks may do
+
+    def log(self, values: Mapping[str, Any]) -> None:
+        """Add numbers to this step's record. A Pillow image goes to images/, and to the loggers that take pictures."""
+        for name, value in values.items():
+            if is_picture(value):
+                self.hooks.emit("on_picture", name, self.recorder.save_picture(name, value, self.step))
+            else:
+                self.recorder.add({name: value})
 
     def say(self, text: str) -> None:
-        self.emit("on_message", text)
+        """Print a line, and keep it in train.log."""
+        self.recorder.note(text)
+        self.hooks.emit("on_message", self.folder.redacted(text))
 
     def stop(self, reason: str) -> None:
-        """Finish after this step, or the next if it is too late to evaluate this one. All ranks must call it."""
+        """Finish after this step, or the next if it is too late to score this one. All ranks must call it."""
         if self.stop_step is None:
-            self.stop_step = max(self.step, self.earliest_stop)
+            is_scored = self.scored_step == self.step or not self.evaluations or "evaluation" not in self.hooks
+            is_in_time = self.hooks.is_pending("evaluation") or (is_scored and bool(self.hooks.pending))
+            self.stop_step = self.step + (not is_in_time)
             self.say(f"Stopping early: {reason}.")
 
-    def evaluate(self) -> dict[str, Any]:
-        with state.averaged_weights(self):
-            self.emit("before_eval_epoch")
-            scores: dict[str, Any] = self.evaluator.metrics.score(self._evaluation_steps())
-        self.enter_training_mode()
+    def freeze(self, patterns: Patterns) -> None:
+        """Stop training what matches these name patterns, batch statistics included."""
+        self.model.set_trained(patterns, False)
+
+    def unfreeze(self, patterns: Patterns) -> None:
+        """Train what matches these name patterns, from the next step on."""
+        self.model.set_trained(patterns, True)
+
+    def averaged_weights(self) -> contextlib.AbstractContextManager[None]:
+        """Within `with trainer.averaged_weights():` the network holds its moving average, if the run keeps one."""
+        return self.model.averaged_weights()
+
+    @contextlib.contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Within this, the network is as an evaluation finds it: averaged, and in evaluation mode."""
+        with self.model.averaged_weights(), self.model.evaluation_mode():
+            yield
+
+    def evaluate(self, evaluators: Iterable[str] | None = None) -> dict[str, Any]:
+        """Score the evaluators of these names, by default all, and log the scores."""
+        emit = self.hooks.emit
+        with self.evaluating():
+            emit("before_eval_epoch")
+            scores = self.evaluations.score(
+                evaluators,
+                before_step=lambda: emit("before_eval_step"),
+                after_step=lambda values: emit("after_eval_step", values),
+            )
         self.log({f"eval/{name}": score for name, score in scores.items()})
-        self.emit("after_eval_epoch", scores)
+        emit("after_eval_epoch", scores)
         return scores
 
-    def save(self) -> Path:
-        self.emit("before_save")
-        path = state.save_checkpoint(self)
-        self.emit("after_save", path)
+    def save(self) -> Path | None:
+        """Write a checkpoint now, on the first rank, and give its folder."""
+        if self.cluster.rank:
+            return None
+        self.hooks.emit("before_save")
+        with self.hooks.as_if_done():
+            path = self._write_checkpoint()
+        self.hooks.emit("after_save", path)
         return path
 
-    def forward_eagerly(self, batch: dict[str, Any], training: bool) -> dict[str, Any]:
-        """The wrapper's outputs for a batch of arrays, without compiling."""
-        if not training:
-            self.wrapper.set_train(False)
-        with seeded_globals(0):
-            outputs: dict[str, Any] = self.wrapper({key: mindspore.Tensor(array) for key, array in batch.items()})
-        self.enter_training_mode()
-        return outputs
+    # What a checkpoint keeps
 
-    def enter_training_mode(self) -> None:
-        # The network is told too, since it may have a set_train of its own.
-        for cell in (self.wrapper, self.network, *(term.loss for term in self.terms)):
-            cell.set_train()
-        for layer in self._frozen_layers:
-            layer.set_train(False)
+    def _write_checkpoint(self) -> Path:
+        checkpoints = Checkpoints(self.folder.path)
+        path = save_parts(checkpoints, self.step, self._stateful_parts(), self.model.base())
+        checkpoints.prune(self.settings.keep_last, self.best_step)
+        return path
 
-    def emit(self, event: str, *arguments: Any) -> None:
-        for listener in self.hooks.listeners[event]:
-            listener(self, *arguments)
+    def _stateful_parts(self) -> dict[str, Any]:
+        """In the order in which they are loaded."""
+        parts = dict(progress=self, recorder=self.recorder, data=self.data, feed=self.feed, model=self.model)
+        parts |= {f"phase{name and '.'}{name}": phase for name, phase in self.phases.items()}
+        return parts | {"hooks": self.hooks} | {f"hooks.{name}": hook for name, hook in self.hooks.items()}
 
-    def _begin_epoch(self, is_repeat: bool) -> None:
-        """After a resume in mid-epoch, a hook without state needs the call again; one with state has had it."""
-        self.epoch = self.step // self.feed.steps_per_epoch + 1
-        for hook in self.hooks.values():
-            if not (is_repeat and hook.state_dict()):
-                hook.before_train_epoch(self)
+    def state_dict(self) -> dict[str, Any]:
+        names = ("step", "epoch", "lr_scale", "best_step", "scored_step", "stop_step")
+        outcomes = {name: list(outcome) for name, outcome in self.outcomes.items()}
+        return {name: getattr(self, name) for name in names} | {"outcomes": outcomes}
 
-    def _evaluation_steps(self) -> Iterator[list[Any]]:
-        results = self._inference.over(self._evaluation_data.epoch(0))
-        for _ in range(len(self._evaluation_data)):
-            self.emit("before_eval_step")
-            values = self.cluster.gathered(next(results))
-            self.emit("after_eval_step", values)
-            yield values
-
-    def _step_seed(self) -> int:
-        return hash((self.built.seed, self.cluster.rank, self.step))
-
-    def _watch_gradient(self) -> None:
-        self.skipped_steps = 0 if self.outcome.is_applied else self.skipped_steps + 1
-        if self.skipped_steps == 1 and not math.isfinite(self.loss):
-            self._check_labels()
-        if self.skipped_steps == 1 and math.isfinite(self.outcome.gradient_norm):
-            self.say(f"Step {self.step} is skipped: batch norm got no finite statistics, as from a single sample.")
-        elif self.skipped_steps == 1 and not self.training_step.loss_scale:
-            self.say(f"Step {self.step} is skipped: its gradient is not finite (loss {self.loss:.4g}).")
-        if self.skipped_steps >= min(self.settings.max_skipped_steps, self.total_steps):
-            raise RunError(
-                f"the gradient was not finite for {self.skipped_steps} steps in a row, up to step {self.step}. "
-                "None of them changed the weights. Lower the learning rate, or look for NaN in the data."
-            )
-
-    def _check_labels(self) -> None:
-        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
-        for term in self.terms:
-            for batch in (part.batches[term.dataset] for part in self.parts if hasattr(term.loss.loss, "check")):
-                values = {"pred": self.forward_eagerly(batch, training=False), "inputs": batch}
-                with self.built.blaming("train", "loss"):
-                    call_with(term.loss.loss.check, values, term.loss.arguments)
-
-    def _on_eager(self, reason: str) -> None:
-        self.say(f"Training eagerly, which is slower, because the step cannot be compiled: {reason}.")
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.outcomes = {name: Outcome(*outcome) for name, outcome in state.get("outcomes", {}).items()}

@@ -15,7 +15,7 @@ BODY = "rate=1, a=drawn('${rate}'), b=drawn(len('n${a}')), c=drawn(five()), copy
 def first_build(work):
     config = work.load(BODY, ABOVE)
     build = Builder(config)
-    return config, build(config), json.loads(json.dumps(build.numbers_by_key()))
+    return config, build(config), json.loads(json.dumps(build.numbers()))
 
 
 def test_numbers_are_listed_by_key_path(work):
@@ -28,7 +28,7 @@ def test_they_are_reused_by_the_written_config_and_handed_on(work):
     config, built, numbers = first_build(work)
     again = load_config(work.write("written.py", show(config, format="py")))
     build = Builder(again, numbers=numbers)
-    assert (build(again), len(work.toys.made), build.numbers_by_key()) == (built, 3, numbers)
+    assert (build(again), len(work.toys.made), build.numbers()) == (built, 3, numbers)
 
 
 @pytest.mark.parametrize("override, changed", [("rate=2", {"a", "b", "rate"}), ("c=7", {"c", "copy"})])

@@ -67,7 +67,6 @@ def test_annotations(work, annotation, good, bad):
         ("+evaluater=None", ["'evaluator'"]),
         ("train.train_epochs=0", ["above 0"]),
         ("train.train_epochs=ten", ["whole number"]),
-        ("train.train_epochs=None", ["no length"]),
         ("train.precision=fp8", ["'fp16'"]),
         ("train.optimizer._partial_=False", ["partial("]),
         ("~train.loss", ["train.loss", "not set"]),

@@ -66,7 +66,7 @@ class Runs:
         return [record[key] for record in self.records(run) if key in record]
 
     def weights(self, run, name="model", checkpoint="last"):
-        return load_file(Checkpoints(self.folder(run)).find(checkpoint) / f"{name}.safetensors")
+        return load_file(Checkpoints(self.folder(run)).find(checkpoint).path / f"{name}.safetensors")
 
     def folder(self, run):
         return run.folder.path if hasattr(run, "folder") else Path(run)

@@ -75,7 +75,7 @@ def test_early_stopping_keeps_the_best_and_the_last(runs):
     body = "evaluator=dict(metrics=dict(acc=Scripted()), step_interval=1), hooks=dict(stop=EarlyStopping(3)), train=dict(save_step=1)"
     trainer = runs.train(body, above)
     checkpoints = Checkpoints(trainer.folder.path)
-    assert (trainer.step, checkpoints.steps(), checkpoints.find("best").name) == (5, [2, 4, 5], "step-2")
+    assert (trainer.step, checkpoints.steps(), checkpoints.find("best").path.name) == (5, [2, 4, 5], "step-2")
 
 
 def test_looking_inside_changes_nothing(runs, capsys):

@@ -57,7 +57,15 @@ def test_a_sweep_goes_on_after_a_failure_and_skips_what_is_done(runs):
         "--zip",
     ]
     first, second = (runs.work.neko(*command, status=1).splitlines()[-3:] for _ in range(2))
-    assert first[0].split() == ["seed", "model.wrapper.in_features", "status", "train/loss", "eval/acc", "folder"]
+    assert first[0].split() == [
+        "seed",
+        "model.wrapper.in_features",
+        "status",
+        "train/loss",
+        "eval/acc",
+        "eval/loss",
+        "folder",
+    ]
     assert [line.split()[:3] for line in first[1:] + second[1:]] == [
         ["1", "5", "failed"], ["2", "4", "finished"], ["1", "5", "failed"], ["2", "4", "skipped"],
     ]  # fmt: skip

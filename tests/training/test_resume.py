@@ -10,8 +10,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from neko_cfg import load_config
+from neko_cfg.backend.tensors import arrays_of, tensors_of
 from neko_cfg.models import MLP, load_weights
-from neko_cfg.models.weights import arrays_of, tensors_of
 from neko_cfg.runs import checkpoints
 from neko_cfg.runs.folder import RunFolder
 from neko_cfg.runs.storage import RunError
@@ -29,7 +29,7 @@ EVERYTHING = """
 
 
 def stored(folder):
-    files = sorted(path for path in checkpoints.Checkpoints(folder).find().iterdir())
+    files = sorted(path for path in checkpoints.Checkpoints(folder).find().path.iterdir())
     return [(path.name, path.read_bytes()) for path in [*files, folder / "metrics.jsonl"]]
 
 
@@ -83,7 +83,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(runs, monkeypatch):
     def filling(path, content):
         if "step-12" in str(path) and path.name == "state.json":
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, content)
+        return write(path, content)
 
     with monkeypatch.context() as patch, pytest.raises(RunError, match="No space left"):
         patch.setattr(checkpoints, "write_durably", filling)
@@ -94,12 +94,11 @@ def test_a_full_disk_leaves_the_last_checkpoint(runs, monkeypatch):
 
 def test_what_a_resume_refuses(runs):
     folder = runs.train().folder
-    runs.work.refusal(lambda: resume(folder.path, ["data_train.one.batch_size=4"]), "changed from [6] to [11]")
     runs.work.refusal(lambda: resume("."), "not a run folder")
     with folder.held(), pytest.raises(RunError, match="another process"):
         resume(folder.path)
     state = folder.path / "ckpts/step-12/state.json"
-    state.write_text(state.read_text().replace('"format_version": 1', '"format_version": 2'))
+    state.write_text(state.read_text().replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(RunError, match="later neko-cfg"):
         resume(folder.path)
 
@@ -128,7 +127,7 @@ def test_a_config_that_cannot_be_written_keeps_its_sources(runs):
     for name in ("main.py", "base.py"):
         (runs.work.root / name).unlink()
     assert sorted(os.listdir(first.folder.path / "sources")) == ["base.py", "main.py"]
-    assert evaluate(first.folder.path) == {"acc": first.latest["eval/acc"]}
+    assert evaluate(first.folder.path) == {name: first.latest[f"eval/{name}"] for name in ("acc", "loss")}
     assert resume(first.folder.path).total_steps == 6
 
 
@@ -185,7 +184,7 @@ def make_cfg():
     monkeypatch.setitem(linecache.cache, "<cell-2>", (len(cell), None, cell.splitlines(True), "<cell-2>"))
     exec(compile(cell, "<cell-2>", "exec"), scope := {"__name__": "__main__"})
     trainer = train(scope["make_cfg"])
-    assert f"eval/acc {trainer.latest['eval/acc']:.4g}  (step 12, 11 samples)" in runs.work.neko(
+    assert f"eval/loss {trainer.latest['eval/loss']:.4g}  (step 12, 11 samples)" in runs.work.neko(
         "eval", trainer.folder.path
     )
 

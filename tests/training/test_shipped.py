@@ -65,7 +65,7 @@ def test_mixup_and_its_yaml_twin(runs):
 def test_recipes_learn(digits_run, runs, name):
     shutil.copytree(digits_run[0] / "runs", "runs")
     trainer = train(shipped(runs.work, name), ["train.train_epochs=4"])
-    assert trainer.training_step.is_compiled
+    assert trainer.phases.is_compiled
     assert trainer.latest["eval/mae"] < 1.8 if name == "regression.py" else trainer.latest["eval/acc"] > 0.85
     teacher = runs.weights("runs/multi_class")
     if name == "distillation.py":
@@ -102,7 +102,7 @@ def test_a_fastai_dataset_trains_and_predicts(runs):
         return dict(_base_='base.py', model=dict(wrapper=MLP(192, 10, [32])), train=dict(train_epochs=15),
             data_train=dict(one='---', two=data), evaluator=Evaluator(data, _replace_=True))"""
     trainer = train(runs.work.python(body, "from small import *"))
-    assert isinstance(trainer.evaluator.dataset, Datasets)
+    assert isinstance(trainer.evaluations[""].evaluator.dataset, Datasets)
     assert trainer.latest["eval/acc"] > 0.6
     assert next(iter(predict(trainer.folder.path, "photos/数字 0")[0].probabilities)) == "数字 0"
 
@@ -121,7 +121,7 @@ def test_configs_for_published_datasets(work, name):
     for part in ("test_batch", *(f"data_batch_{number}" for number in range(1, 6))):
         work.write(f"data/{part}.bin", noise[:3073])
     trainer = train(shipped(work, name), ["data_root=data", "train.train_steps=1"])
-    assert (trainer.training_step.is_compiled, len(trainer.classes), "eval/acc" in trainer.latest) == (True, 10, True)
+    assert (trainer.phases.is_compiled, len(trainer.classes), "eval/acc" in trainer.latest) == (True, 10, True)
 
 
 @pytest.mark.parametrize("format", ["mindir", "onnx"])

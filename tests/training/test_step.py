@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from mindspore import nn
 
-from neko_cfg.backend.quick_layers import speed_up_pooling
-from neko_cfg.backend.randomness import make_restorable
+from neko_cfg.backend.quick_layers import QuickLayers
+from neko_cfg.backend.randomness import Randomness
+from neko_cfg.backend.tensors import arrays_of, tensors_of
 from neko_cfg.data.collate import for_network
 from neko_cfg.models import MLP, SmallConvNet
-from neko_cfg.models.weights import arrays_of, tensors_of
 from neko_cfg.runs.storage import RunError
 from neko_cfg.train import train
 from neko_cfg.train.loss import CrossEntropyLoss, LossGroup
@@ -33,7 +33,7 @@ def test_losses_equal_a_hand_written_loop(runs):
     expected = [
         float(step(mindspore.Tensor(batch["image"]), mindspore.Tensor(one_hot[batch["label"]]))) for batch in batches
     ]
-    assert trainer.training_step.is_compiled
+    assert trainer.phases.is_compiled
     np.testing.assert_allclose(runs.column(trainer), expected, rtol=1e-6)
 
 
@@ -110,7 +110,7 @@ class Poison(Hook):
 
 def test_half_precision_follows_full_precision(runs):
     full, half = runs.train(), runs.train("train=dict(precision='fp16')")
-    assert half.training_step.is_compiled
+    assert half.phases.is_compiled
     assert 0 < runs.distance(runs.weights(full), runs.weights(half)) < 0.01
 
 
@@ -118,7 +118,7 @@ def test_the_eager_step_equals_the_compiled_one_with_every_feature_on(runs):
     body = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3), _replace_=True)),"
     body += "train=dict(gradient_accumulation_steps=2, max_grad_norm=0.1, ema_decay=0.9, compile=%s)"
     compiled, eager = runs.train(body % True), runs.train(body % False)
-    assert (compiled.training_step.is_compiled, eager.training_step.is_compiled) == (True, False)
+    assert (compiled.phases.is_compiled, eager.phases.is_compiled) == (True, False)
     for part in ("model", "ema"):
         assert runs.distance(runs.weights(compiled, part), runs.weights(eager, part)) < 1e-5
 
@@ -171,12 +171,12 @@ def test_a_failed_run_leaves_the_process_fit_for_the_next(runs):
     )
     config = runs.work.repository / "cfgs/py/train/classify/multi_class.py"
     assert not mindspore.graph.api._pynative_executor.grad_flag()
-    assert train(config, ["train.train_steps=2"]).training_step.is_compiled
+    assert train(config, ["train.train_steps=2"]).phases.is_compiled
 
 
 def test_dropout_masks_are_independent_and_of_the_right_rate():
     layer = nn.Dropout(p=0.3).set_train()
-    make_restorable(layer, seed=0, rank=0)
+    Randomness(seed=0, rank=0).apply(layer)
 
     @mindspore.jit
     def twice(x):
@@ -218,7 +218,7 @@ def test_a_flat_target_is_not_broadcast(runs):
     body = """model=dict(wrapper=MLP(4, 1, [])), data_train=dict(one=BaseDataset(sums(_replace_=True))), evaluator=None,
         train=dict(loss=nn.MSELoss(), train_epochs=4)"""
     trainer = runs.train(body, above)
-    assert (trainer.training_step.is_compiled, trainer.latest["train/loss"] < 0.01) == (True, True)
+    assert (trainer.phases.is_compiled, trainer.latest["train/loss"] < 0.01) == (True, True)
 
 
 def test_nested_groups_keep_every_loss():
@@ -244,7 +244,7 @@ def test_quick_pooling_gives_the_stock_values_and_gradients(
     monkeypatch, window, stride, padding, size, dtype, is_swapped
 ):
     stock, quick = (nn.MaxPool2d(window, stride, padding).set_train() for _ in range(2))
-    speed_up_pooling(quick)
+    QuickLayers().apply(quick)
     x = mindspore.Tensor(np.random.default_rng(0).integers(-2, 2, (2, 3, *size)).astype(dtype))  # many ties
 
     def measure(layer):

@@ -13,14 +13,15 @@ def make_cfg():
         seed=42,
         device=None,  # MindSpore's choice
 
-        model=dict(name=None, wrapper="???"),
+        model=dict(name=None, wrapper="???", plugins=None),
         data_train="???",
 
         train=dict(
-            train_epochs=10,
+            train_epochs=None,  # 10, unless train_steps is set
             train_steps=None,
             optimizer=partial(nn.Adam, learning_rate=1e-3),
             loss=LossContainer(loss=CrossEntropyLoss()),
+            phases=None,
             metrics=None,
             lr_scheduler=None,
             wd_scheduler=None,
@@ -31,6 +32,7 @@ def make_cfg():
             ema_decay=None,
             precision="fp32",
             compile=True,
+            quick_layers=True,
             max_skipped_steps=20,
             log_step=20,
             save_step=None,  # after each epoch

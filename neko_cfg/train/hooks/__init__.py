@@ -1,11 +1,18 @@
-"""Hooks extend the loop. Logging, evaluation, checkpoints and early stopping are hooks too."""
+"""Hooks extend the loop. Showing progress, evaluation, checkpoints and early stopping are hooks too."""
+
+from typing import TYPE_CHECKING
 
 from .activations import ActivationHook
 from .base import Hook
 from .checkpoint import CheckpointHook
-from .evaluation import EarlyStopping, EvaluationHook
-from .records import JsonLinesLogger, PlotHook, TensorBoardLogger
+from .evaluation import EarlyStopping, EvaluationHook, ReduceOnPlateau
+from .loggers import PlotHook, TensorBoardLogger
+from .pictures import Preview
+from .records import Records
 from .terminal import TerminalLogger
+
+if TYPE_CHECKING:
+    from ..trainer import Trainer
 
 __all__ = [
     "ActivationHook",
@@ -13,8 +20,20 @@ __all__ = [
     "EarlyStopping",
     "EvaluationHook",
     "Hook",
-    "JsonLinesLogger",
     "PlotHook",
+    "Preview",
+    "ReduceOnPlateau",
     "TensorBoardLogger",
     "TerminalLogger",
 ]
+
+
+def standard_hooks(trainer: "Trainer") -> dict[str, Hook]:
+    """Those that every run has. A config can replace or remove all but `records`."""
+    return dict(
+        terminal=TerminalLogger(),
+        plot=PlotHook(),
+        records=Records(trainer),
+        evaluation=EvaluationHook(),
+        checkpoint=CheckpointHook(),
+    )

@@ -33,7 +33,7 @@ class ActivationHook(Hook):
         outputs: dict[str, Any] = {}
         handles = [layer.register_forward_hook(_keeper(outputs, name)) for name, layer in self._layers.items()]
         try:
-            trainer.forward_eagerly(trainer.parts[-1].batches[0], training=False)
+            trainer.model.outputs(trainer.parts[-1].batches[0])
         finally:
             for handle in handles:
                 handle.remove()

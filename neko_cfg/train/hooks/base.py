@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator
+import contextlib
+import copy
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...config.errors import ConfigError, suggest
+from ...config.partials import as_object
 
 if TYPE_CHECKING:
     from ..trainer import Trainer
@@ -30,7 +32,8 @@ class Hook:
             on_log
             before_save, after_save
     after_run                           also after an interruption
-    close                               always, even after an error
+    close                               always, even after an error; `trainer.status` says how the run ended
+    on_message, on_picture              at any time
     """
 
     priority: int | str = "NORMAL"
@@ -51,6 +54,7 @@ class Hook:
     def after_save(self, trainer: Trainer, path: Any) -> None: ...
     def after_load(self, trainer: Trainer) -> None: ...
     def on_log(self, trainer: Trainer, record: dict[str, Any]) -> None: ...
+    def on_picture(self, trainer: Trainer, name: str, path: Any) -> None: ...
     def on_message(self, trainer: Trainer, text: str) -> None: ...
     def close(self, trainer: Trainer) -> None: ...
 
@@ -67,22 +71,92 @@ EVENTS = [name for name in vars(Hook) if name.startswith(_PHASES)]
 
 
 class Hooks(dict[str, Hook]):
-    """Hooks by name, in the order in which they run."""
+    """Hooks by name, in the order in which they run, and the calls that the last step still owes them."""
 
-    def __init__(self, given: dict[str, Any], is_main_rank: bool) -> None:
+    def __init__(
+        self, trainer: Trainer, standard: dict[str, Hook], configured: dict[str, Any], passed: Iterable[Any]
+    ) -> None:
+        given = standard | configured
+        given |= {"records": standard["records"], "own_records": configured.get("records")}
+        for name, hook in passed.items() if isinstance(passed, Mapping) else ((None, hook) for hook in passed):
+            names = (f"{type(hook).__name__}{number or ''}" for number in range(len(given) + 1))
+            given[name or next(name for name in names if name not in given)] = hook
         hooks = {name: _checked(name, hook) for name, hook in given.items() if hook is not None}
         ordered = sorted(hooks.items(), key=lambda entry: _priority(*entry))
-        super().__init__((name, hook) for name, hook in ordered if is_main_rank or not hook.main_rank_only)
-        self.listeners: dict[str, list[Callable[..., None]]] = {
-            event: [
-                getattr(hook, event) for hook in self.values() if getattr(type(hook), event) is not getattr(Hook, event)
-            ]
-            for event in EVENTS
-        }
+        super().__init__((name, hook) for name, hook in ordered if not (trainer.cluster.rank and hook.main_rank_only))
+        self._trainer = trainer
+        self._listeners = {event: [name for name, hook in self.items() if _has(hook, event)] for event in EVENTS}
+        early = {*self._listeners["before_train_epoch"], *self._listeners["before_train_step"]}
+        self._early = [self[name] for name in early if _has(self[name], "state_dict")]
+        self.pending: list[tuple[str, str]] = []  # each call as an event and a hook's name; the first may be under way
+
+    def emit(self, event: str, *arguments: Any) -> None:
+        for name in self._listeners[event]:
+            getattr(self[name], event)(self._trainer, *arguments)
+
+    def plan(self, *events: str) -> None:
+        self.pending = [(event, name) for event in events for name in self._listeners[event]]
+
+    def work_off(self) -> None:
+        """Make the planned calls. After a failure the rest stay, for a checkpoint to keep."""
+        while self.pending:
+            event, name = self.pending[0]
+            getattr(self[name], event)(self._trainer)
+            del self.pending[0]
+
+    def is_pending(self, name: str) -> bool:
+        return ("between_steps", name) in self.pending
+
+    @contextlib.contextmanager
+    def as_if_done(self) -> Iterator[None]:
+        """A hook of the user's that saves has had its call. The built-in ones may still have work to do in theirs."""
+        pending = self.pending
+        if pending and pending[0][1] not in ("evaluation", "records"):
+            self.pending = pending[1:]
+        try:
+            yield
+        finally:
+            self.pending = pending
+
+    @contextlib.contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """For the calls before a step. If that step never happens, a resume makes them again."""
+        trainer = self._trainer
+        before = trainer.epoch, trainer.lr_scale, [copy.deepcopy(hook.state_dict()) for hook in self._early]
+        try:
+            yield
+        except Exception:
+            trainer.epoch, trainer.lr_scale, states = before
+            for hook, state in zip(self._early, states, strict=True):
+                hook.load_state_dict(state)
+            raise
+
+    def repeat_epoch_start(self) -> None:
+        """After a resume in mid-epoch, a hook without state needs the call again; one with state has had it."""
+        scale = self._trainer.lr_scale
+        for name in self._listeners["before_train_epoch"]:
+            if not self[name].state_dict():
+                self[name].before_train_epoch(self._trainer)
+        self._trainer.lr_scale = scale
+
+    def absent(self, state: Mapping[str, Any]) -> list[str]:
+        """A line for the user, if the run had hooks that it has no longer."""
+        names = [name for name in state.get("hooks", {}).get("names", ()) if name not in self]
+        return [f"The run goes on without these hooks of its own: {', '.join(names)}."] if names else []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"names": list(self), "pending": self.pending}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.pending = [(event, name) for event, name in state["pending"] if name in self]
+
+
+def _has(hook: Hook, method: str) -> bool:
+    return getattr(type(hook), method) is not getattr(Hook, method)
 
 
 def _checked(name: str, hook: Any) -> Hook:
-    hook = hook() if isinstance(hook, functools.partial) else hook
+    hook = as_object(hook)
     if not isinstance(hook, Hook):
         raise ConfigError(f"{name} is {hook!r}, not a hook.", fix="subclass neko_cfg.train.Hook, and call the class.")
     for problem in misnamed_methods(type(hook)):

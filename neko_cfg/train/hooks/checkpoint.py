@@ -19,5 +19,5 @@ class CheckpointHook(Hook):
     def between_steps(self, trainer: Trainer) -> None:
         interval = trainer.settings.save_step
         is_due = trainer.every(interval) if interval else trainer.ends_epoch
-        if is_due or trainer.best_step == trainer.step or trainer.is_finished or trainer.is_interrupted:
+        if is_due or trainer.best_step == trainer.step or trainer.is_finished or trainer.status == "interrupted":
             trainer.save()

@@ -1,4 +1,4 @@
-"""What the user sees while training, and train.log."""
+"""What the user sees while training."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from ...runs.wording import format_values
+from ...runs.wording import format_values, is_headline
 from .base import Hook
+from .records import position
 
 if TYPE_CHECKING:
     from ..trainer import Trainer
@@ -18,13 +19,13 @@ _REDRAW_SECONDS, _PLAIN_LINE_SECONDS = 0.1, 10.0
 
 
 class TerminalLogger(Hook):
-    """A progress bar in a terminal, and plain lines elsewhere. train.log gets every line."""
+    """A progress bar in a terminal, and plain lines elsewhere."""
 
     main_rank_only = True
     _bar: Any = None
+    _start: tuple[float, int] | None = None
 
     def before_run(self, trainer: Trainer) -> None:
-        self._start: tuple[float, int] | None = None
         self._samples, self._shown = 0, time.monotonic()
         if sys.stdout.isatty():
             from rich.progress import BarColumn, Progress, TextColumn
@@ -38,10 +39,10 @@ class TerminalLogger(Hook):
     def after_train_step(self, trainer: Trainer) -> None:
         now = time.monotonic()
         # The clock starts after the first step, which is mostly compilation.
-        self._samples += trainer.samples if self._start else 0
+        self._samples += sum(sum(part.totals) for part in trainer.parts) if self._start else 0
         self._start = self._start or (now, trainer.step)
         if now - self._shown >= (_REDRAW_SECONDS if self._bar else _PLAIN_LINE_SECONDS):
-            line, self._shown = f"{_position(trainer)}  loss {trainer.loss:.4f}  {self._pace(trainer)}", now
+            line, self._shown = f"{position(trainer)}  loss {trainer.loss:.4f}  {self._pace(trainer)}", now
             if self._bar:
                 # A terminal's "^C" must fit on the line, or the bar loses its place.
                 self._bar.console.width = shutil.get_terminal_size().columns - 3
@@ -50,14 +51,11 @@ class TerminalLogger(Hook):
                 print(line, flush=True)
 
     def on_log(self, trainer: Trainer, record: dict[str, Any]) -> None:
-        values = {name: value for name, value in record.items() if name not in ("step", "epoch")}
-        self._write(trainer, f"{_position(trainer)}  {format_values(values)}")
-        notable = {name: value for name, value in values.items() if name.startswith("eval/") or name == "train/loss"}
-        if notable.keys() - {"train/loss"} or trainer.ends_epoch or trainer.is_finished:
-            self._print(f"{_position(trainer)}  {format_values(notable)}  {'' if self._bar else self._pace(trainer)}")
+        notable = {name: value for name, value in record.items() if is_headline(name)}
+        if any(name.startswith("eval/") for name in notable) or trainer.ends_epoch or trainer.is_finished:
+            self._print(f"{position(trainer)}  {format_values(notable)}  {'' if self._bar else self._pace(trainer)}")
 
     def on_message(self, trainer: Trainer, text: str) -> None:
-        self._write(trainer, text)
         self._print(text)
 
     def close(self, trainer: Trainer) -> None:
@@ -68,8 +66,11 @@ class TerminalLogger(Hook):
         if not self._start or trainer.step == self._start[1]:
             return ""
         elapsed = time.monotonic() - self._start[0]
-        left = elapsed / (trainer.step - self._start[1]) * (trainer.total_steps - trainer.step)
-        return f"{self._samples / elapsed:,.0f} samples/s  {datetime.timedelta(seconds=round(left))} left"
+        rate, total = f"{self._samples / elapsed:,.0f} samples/s", trainer.total_steps
+        if total is None:
+            return rate
+        left = elapsed / (trainer.step - self._start[1]) * (total - trainer.step)
+        return f"{rate}  {datetime.timedelta(seconds=round(left))} left"
 
     def _print(self, text: str) -> None:
         if self._bar:
@@ -77,11 +78,3 @@ class TerminalLogger(Hook):
         else:
             self._shown = time.monotonic()
             print(text.rstrip(), flush=True)
-
-    def _write(self, trainer: Trainer, text: str) -> None:
-        with trainer.folder.log_file.open("a", encoding="utf-8") as stream:
-            stream.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}\n")
-
-
-def _position(trainer: Trainer) -> str:
-    return f"epoch {trainer.epoch}/{trainer.total_epochs}  step {trainer.step}/{trainer.total_steps}"

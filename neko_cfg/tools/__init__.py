@@ -7,12 +7,13 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from .config.errors import ConfigError, suggest
-from .config.tools.diff import Difference, differences
-from .config.tools.explain import Explanation, explanation
-from .config.tools.options import Options, options_of
-from .config.view import located
-from .runs.folder import open_config
+from ..config.errors import ConfigError, suggest
+from ..config.tools.diff import Difference, differences
+from ..config.tools.explain import Explanation, explanation
+from ..config.tools.options import Options, options_of
+from ..config.view import located
+from ..runs.folder import open_config
+from .checking import problems_of
 
 _WRITERS = {
     "tree": ("outline", "to_tree"),
@@ -24,8 +25,6 @@ _WRITERS = {
 
 def check(config: Any, overrides: Iterable[str] = ()) -> list[ConfigError]:
     """Every problem that can be found without making a call. Targets are imported."""
-    from .train.problems import problems_of
-
     return problems_of(config, list(overrides))
 
 
@@ -51,9 +50,7 @@ def show(config: Any, overrides: Iterable[str] = (), format: str = "tree") -> st
     if format not in _WRITERS:
         raise ConfigError(f"there is no format {format!r}.", fix=suggest(format, _WRITERS))
     module, writer = _WRITERS[format]
-    return getattr(importlib.import_module(f"{__package__}.config.tools.{module}"), writer)(
-        open_config(config, overrides)
-    )
+    return getattr(importlib.import_module(f"neko_cfg.config.tools.{module}"), writer)(open_config(config, overrides))
 
 
 def explain(config: Any, key: str, overrides: Iterable[str] = ()) -> Explanation:

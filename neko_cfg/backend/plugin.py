@@ -1,0 +1,32 @@
+"""The plug-in: one change to a built network."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mindspore import nn
+
+from .layers import layers_of
+
+
+class Plugin:
+    """One change to a built network, made alike for training and for inference. Subclass it with `change`.
+
+    An adapter, such as LoRA, sets `is_adapter`: a run then stores the frozen weights once, not in each checkpoint.
+    """
+
+    is_adapter = False
+
+    def change(self, name: str, layer: Any) -> Any:
+        """Called once for each layer, with its place in the network. Edit it, or return a cell to take its place."""
+
+    def apply(self, network: Any) -> None:
+        """Walk the network. Override this to act on it as a whole, before or after."""
+        layers = layers_of(network)
+        successors = {id(layer): self.change(name, layer) for name, layer in layers.items()}
+        for parent in layers.values():
+            for key, child in list(parent._cells.items()):
+                if (successor := successors.get(id(child))) is not None:
+                    parent._cells[key] = successor
+                    if isinstance(parent, nn.SequentialCell):  # it runs a list of its own
+                        parent.cell_list = list(parent._cells.values())

@@ -1,0 +1,100 @@
+"""Running a function eagerly to see what it does, and then undoing that."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import mindspore
+from mindspore.graph.api import _pynative_executor
+
+from ..data.context import seeded_globals
+from .python_state import PythonState, generator_states
+from .tensors import put_back
+
+
+class Rehearsal(NamedTuple):
+    result: Any
+    arrays: list[Any]  # all that the result holds
+    changed: list[str]  # the Python values that it changed
+    moved: list[Any]  # the parameters that it changed
+    draws_globally: bool  # from Python's or NumPy's generator
+    random_operators: list[str]  # MindSpore's own, whose state cannot be saved
+
+
+@contextlib.contextmanager
+def eagerly(seed: int) -> Iterator[None]:
+    """`seed` governs Python's and NumPy's generators, should the network draw from them."""
+    _launch_in_line()
+    try:
+        with seeded_globals(seed):
+            yield
+    except BaseException:
+        _pynative_executor.clear_res()  # else MindSpore goes on recording gradients, through whatever runs next
+        raise
+
+
+@functools.cache
+def _launch_in_line() -> None:
+    if mindspore.get_context("device_target") == "CPU":
+        mindspore.runtime.launch_blocking()  # eager operators are several times faster so
+
+
+def rehearse(function: Callable[[], Any], state: PythonState) -> Rehearsal:
+    """`state` must be what `function` can read."""
+    operators: set[str] = set()
+
+    def notice(frame: Any, event: str, _: Any) -> None:
+        if event == "call" and frame.f_code.co_name == "__call__" and _is_random(frame.f_locals.get("self")):
+            operators.add(type(frame.f_locals["self"]).__name__)
+
+    earlier_profiler = sys.getprofile()
+    with put_back(state.parameters) as moved, state.put_back(), eagerly(0):
+        before, generators = PythonState(state.function), generator_states()
+        sys.setprofile(notice)
+        try:
+            result = function()
+            arrays = _arrays(result)
+        finally:
+            sys.setprofile(earlier_profiler)
+        changed = [one.label for one in PythonState(state.function).differences(before)]
+        draws_globally = generator_states() != generators
+    # Those on a branch that this batch did not take.
+    operators.update(name for one in state.users_functions for name in _named_operators(one, one.__code__))
+    return Rehearsal(result, arrays, changed, moved, draws_globally, sorted(operators))
+
+
+def _arrays(result: Any) -> list[Any]:
+    if isinstance(result, (tuple, list, dict)):
+        return [array for part in (result.values() if isinstance(result, dict) else result) for array in _arrays(part)]
+    return [result.asnumpy().copy()] if isinstance(result, mindspore.Tensor) else []
+
+
+def _is_random(operator: Any) -> bool:
+    if isinstance(operator, mindspore.ops.Primitive):
+        is_marked = operator.attrs.get("side_effect_hidden") or operator.name == "Generator"
+        return bool(is_marked or _is_random(type(operator)))
+    home, name = str(getattr(operator, "__module__", "")), str(getattr(operator, "__name__", "")).lower()
+    is_drawing = home.endswith(("random_ops", "random_func")) or name.startswith(("dropout", "rand", "bernoulli"))
+    return home.startswith(("mindspore.ops", "mindspore.mint")) and is_drawing
+
+
+def _named_operators(function: FunctionType, code: CodeType) -> Iterator[str]:
+    """The random functions that the code names as `rand`, `ops.rand` or `mindspore.ops.rand`."""
+    value = None
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            value = function.__globals__.get(step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
+            value = getattr(value, step.argval, None)
+        else:
+            value = None
+        if isinstance(step.argval, CodeType):
+            yield from _named_operators(function, step.argval)
+        if _is_random(value):
+            yield step.argval

@@ -1,0 +1,57 @@
+"""Paths in the overrides of a stored run. They start where they are typed; the run's own start where it began."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ..config.errors import ConfigError
+from ..config.overrides import parse_value
+from ..config.references import NeedsBuilding, Resolver
+from ..config.text import escape
+from ..config.tree import SEQUENCES, Origin, parse_path
+from ..config.view import Config, located
+
+
+def anchored(overrides: Iterable[str], stored: Config, typed_in: str) -> list[str]:
+    """The overrides, with each path among them made absolute. The working directory must be the run's."""
+    return [_anchored(override, stored, typed_in) for override in overrides]
+
+
+def _anchored(override: str, stored: Config, typed_in: str) -> str:
+    key, equals, text = ("", "", override) if override.startswith("@") else override.partition("=")
+    earlier = _texts_at(stored, key.lstrip("+"))
+    replaces_path = any(map(os.path.exists, earlier))
+    if text.startswith("@") and (replaces_path or not earlier):
+        return f"{key}{equals}@{os.path.join(typed_in, text[1:])}"
+
+    def absolute(value: Any) -> Any:
+        if not isinstance(value, str) or "$" in value or value in ("", "---") or value.startswith("~") or ":" in value:
+            return value
+        path = os.path.normpath(os.path.join(typed_in, value))
+        is_spelt_as_path = os.path.exists(path) and ("." in value or "/" in value or os.sep in value)
+        if replaces_path or is_spelt_as_path:
+            return escape(path)
+        if os.path.exists(path):
+            fix = f"write ./{value} for the path here, or quote the text: \"{key}='{value}'\"."
+            raise ConfigError(
+                f"{value!r} could be a path or plain text.", origin=Origin(f"override {override!r}"), fix=fix
+            )
+        return value
+
+    value = parse_value(text)
+    if text[:1] in ("'", '"') and not replaces_path:
+        return override
+    changed = list(map(absolute, value)) if isinstance(value, list) else absolute(value)
+    return override if changed == value else f"{key}={changed!r}"
+
+
+def _texts_at(config: Config, key: str) -> list[str]:
+    resolver = Resolver(located(config)[0].root, may_run=False)
+    try:
+        value = resolver.follow(resolver.locate(parse_path(key) or ("",))).value
+    except (ConfigError, NeedsBuilding):
+        return []
+    values = value if type(value) in SEQUENCES else [getattr(value, "value", value)]
+    return [os.fspath(item) for item in values if isinstance(item, (str, os.PathLike))]

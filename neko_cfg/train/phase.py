@@ -1,0 +1,193 @@
+"""A phase: one optimizer on some parameters, with its losses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backend.cluster import Cluster
+from ..backend.compiled import Compiled
+from ..backend.layers import layers_of, statistics_of
+from ..backend.precision import LossScale
+from ..backend.tensors import assign
+from ..config.errors import ConfigError
+from ..models.model import Model
+from ..runs.arrays import Arrays
+from ..runs.checkpoints import Checkpoint
+from .feed import Part
+from .graph import Graph, Options, Term
+from .keys import PhaseSettings
+from .optimization import Optimization
+from .shares import Shares
+
+_QUICK_SWITCHES, _FEW_STEPS = 5, 40
+
+
+class Outcome(NamedTuple):
+    """Of one update."""
+
+    losses: dict[str, float]  # by term
+    gradient_norm: float  # before clipping
+    is_applied: bool  # false if the gradient or the batch statistics were not finite
+    predictions: list[Any]  # for each part's first batch, if asked for
+
+
+class Phase:
+    def __init__(
+        self,
+        name: str,
+        settings: PhaseSettings,
+        terms: Sequence[Term],
+        model: Model,
+        options: Options,
+        compile: bool,
+        cluster: Cluster,
+        on_eager: Callable[[str], None],
+    ) -> None:
+        self.name, self.every, self.terms = name, settings.every, terms
+        self._model, self._options, self._compile = model, options, compile
+        self._cluster, self._on_eager = cluster, on_eager
+        self._candidates = _candidates(model, settings.params, terms)
+        self._normalisers = [layer for layer in layers_of(model.wrapper).values() if statistics_of(layer)]
+        self._trained = self._trainable()
+        if not self._trained:
+            raise ConfigError("no parameter is left to train.", fix="freeze less, or give the network parameters.")
+        self.optimization = Optimization(settings, model.network, self._trained)
+        self.loss_scale = LossScale() if options.is_scaled else None
+        self.skipped_steps = 0  # in a row
+        self._steps_since_switches: list[int] = []
+        self._switches: Any = None
+        self._loaded: dict[str, Any] | None = None  # the optimizer's state, until its arrays follow
+        self.follow_switches()
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.passes.update.is_compiled
+
+    def _trainable(self) -> list[Any]:
+        return [parameter for parameter in self._candidates if parameter.requires_grad]
+
+    def follow_switches(self) -> bool:
+        """Catch up with what has been frozen or unfrozen. False if nothing is left to train for now."""
+        switches = [one.requires_grad for one in self._candidates] + [one.training for one in self._normalisers]
+        if switches == self._switches:
+            return True
+        if not (trainable := self._trainable()):
+            return False
+        if list(map(id, trainable)) != list(map(id, self._trained)):
+            self.optimization.retrain(trainable)
+        self._switches, self._trained = switches, trainable
+        self._steps_since_switches = [*self._steps_since_switches[-_QUICK_SWITCHES:], 0]
+        if len(self._steps_since_switches) > _QUICK_SWITCHES and sum(self._steps_since_switches) < _FEW_STEPS:
+            self._fall_back("layers keep being frozen and unfrozen, and each change would compile the step again")
+        statistics = [one for layer in self._normalisers if layer.training for one in statistics_of(layer)]
+        graph = Graph(self._model, self.terms, self.optimization, statistics, self._options)
+        self.passes = _Passes(graph, self.terms, self._compile, self._cluster, self._fall_back)
+        return True
+
+    def _fall_back(self, reason: str) -> None:
+        if self._compile:
+            self._compile = False
+            self._on_eager(reason)
+
+    def update(self, parts: Sequence[Part], seed: int, is_alone: bool) -> Outcome:
+        """Accumulate the gradients of these parts, and apply them. Unless it `is_alone`, other phases run between."""
+        passes, predictions = self.passes, []
+        if not (is_alone and self._steps_since_switches[-1]):
+            passes.remember_statistics()
+        self._steps_since_switches[-1] += 1
+        seeds = [(seed + index) % 2**32 for index in range(1, len(parts) + 1)]
+        shares = passes.shares.of(parts, seeds) if passes.shares else None
+        for index, part in enumerate(parts):
+            run = passes.update if index == len(parts) - 1 else passes.accumulate
+            report, *prediction = run(self._inputs(part, None if shares is None else shares[index]), seeds[index])
+            self._model.randomness.after_pass()
+            predictions += [value.asnumpy().copy() for value in prediction]
+        values, count = report.asnumpy(), 1 + len(self.terms)
+        is_applied = math.isfinite(values.sum() if values.size > count else values[0])
+        passes.guard_statistics(values[count:] if is_applied else None)
+        squared_norm, *losses = values[:count].tolist()
+        self.skipped_steps = 0 if is_applied else self.skipped_steps + 1
+        if self.loss_scale:
+            self.loss_scale.update(is_applied)
+        named = {term.name: loss for term, loss in zip(self.terms, losses, strict=True)}
+        return Outcome(named, math.sqrt(squared_norm), is_applied, predictions)
+
+    def _inputs(self, part: Part, shares: Any) -> list[dict[str, Any]]:
+        controls = {} if shares is None else {"shares": shares}
+        if self.loss_scale:
+            controls["scale"] = np.array([self.loss_scale.value], np.float32)
+        return [*part.batches, controls] if controls else part.batches
+
+    def rehearse(self, part: Part) -> Any:
+        """Run the forward pass eagerly, leaving no trace."""
+        shares = np.ones(len(self.terms), np.float32) if self._options.is_shared else None
+        return self.passes.update.rehearse(self._inputs(part, shares))
+
+    # What a checkpoint keeps
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.name}/" if self.name else ""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "skipped_steps": self.skipped_steps,
+            "loss_scale": self.loss_scale and self.loss_scale.state_dict(),
+            "optimization": self.optimization.state_dict(),
+            "compiled": [self.passes.accumulate.state_dict(), self.passes.update.state_dict()],
+        }
+
+    def files(self) -> dict[str, Arrays]:
+        return {"optimizer": {self._prefix + name: array for name, array in self.optimization.arrays().items()}}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.follow_switches()
+        self._loaded, self.skipped_steps = state["optimization"], state["skipped_steps"]
+        if self.loss_scale and state["loss_scale"]:
+            self.loss_scale.load_state_dict(state["loss_scale"])
+        if "compiled" in state:
+            self.passes.accumulate.load_state_dict(state["compiled"][0])
+            self.passes.update.load_state_dict(state["compiled"][1])
+
+    def load_files(self, checkpoint: Checkpoint) -> None:
+        if self._loaded is not None:
+            stored, prefix = checkpoint.weights("optimizer"), self._prefix
+            arrays = {key.removeprefix(prefix): stored[key] for key in stored if key.startswith(prefix)}
+            self.optimization.load(self._loaded, arrays)
+
+
+class _Passes:
+    """A graph, as the functions that run it."""
+
+    def __init__(
+        self, graph: Graph, terms: Sequence[Term], compile: bool, cluster: Cluster, on_eager: Callable[[str], None]
+    ) -> None:
+        self.accumulate = Compiled(graph.accumulate, compile, on_eager, graph.users_code)
+        self.update = Compiled(graph.update, compile, on_eager, graph.users_code)
+        self.shares = Shares(graph, terms, compile, cluster) if graph.is_shared else None
+        self._statistics, self._sound = tuple(graph.statistics), np.zeros(0)
+
+    def remember_statistics(self) -> None:
+        self._sound = np.concatenate([[], *(statistic.asnumpy().ravel() for statistic in self._statistics)])
+
+    def guard_statistics(self, new: Any) -> None:
+        """The forward pass changes batch norm's statistics before anything is known to be finite."""
+        if new is not None:
+            self._sound = new.copy()
+            return
+        start = 0
+        for statistic in self._statistics:
+            assign(statistic, self._sound[start : start + statistic.size].reshape(statistic.shape))
+            start += statistic.size
+
+
+def _candidates(model: Model, patterns: Any, terms: Sequence[Term]) -> list[Any]:
+    """The parameters that a phase trains while they are not frozen: those that match, and its losses' own."""
+    of_wrapper = list(model.wrapper.get_parameters())
+    known, chosen = set(map(id, of_wrapper)), set(map(id, model.tensors(patterns) if patterns else of_wrapper))
+    of_losses = {id(one): one for term in terms for one in term.loss.get_parameters() if id(one) not in known}
+    return [*(parameter for parameter in of_wrapper if id(parameter) in chosen), *of_losses.values()]

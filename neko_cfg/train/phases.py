@@ -1,0 +1,129 @@
+"""The phases of a run, from its config: which losses each has on which datasets, and when it is due."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..backend.cluster import Cluster
+from ..config.errors import ConfigError, suggest
+from ..data.keymap import call_with
+from ..models.model import Model
+from ..runs.storage import RunError
+from .assembly import Assembly
+from .feed import Part
+from .graph import Options, Term
+from .keys import Settings
+from .loss import CrossEntropyLoss, LossGroup
+from .phase import Outcome, Phase
+
+
+class Phases(dict[str, Phase]):
+    """By name, in the order in which they run. `say` tells the user."""
+
+    def __init__(
+        self,
+        assembly: Assembly,
+        model: Model,
+        settings: Settings,
+        loaders: dict[str, Any],
+        cluster: Cluster,
+        say: Callable[[str], None],
+    ) -> None:
+        self._assembly, self._model, self._settings, self._say = assembly, model, settings, say
+        self._seed, self._has_said_eager = (assembly.seed, cluster.rank), False
+        losses = assembly.losses()
+        own = {name: assembly.phase_settings(name) for name in losses}
+        closing = min(reversed(own), key=lambda name: own[name].every)
+        for name, group in losses.items():
+            with assembly.blaming(*assembly.phase_key(name, "loss")):
+                terms = list(_terms(group, loaders))
+            options = Options(
+                accumulates=settings.gradient_accumulation_steps > 1,
+                ranks=cluster.ranks,
+                is_scaled=settings.precision == "fp16",
+                gives_predictions=bool(settings.metrics) and not self,
+                max_norm=own[name].max_grad_norm,
+                closes_step=name == closing,
+            )
+            with assembly.blaming(*assembly.phase_key(name, "params")):
+                model.tensors(own[name].params)
+            with assembly.blaming(*assembly.phase_key(name, "layers" if own[name].layers else "optimizer")):
+                self[name] = Phase(name, own[name], terms, model, options, settings.compile, cluster, self._on_eager)
+        used = {term.dataset for phase in self.values() for term in phase.terms}
+        for dataset in (name for index, name in enumerate(loaders) if index not in used):
+            with assembly.blaming("train", "loss"):
+                raise ConfigError(f"no loss applies to the dataset {dataset!r}.", fix="name it in a loss's `datasets`.")
+
+    @property
+    def is_compiled(self) -> bool:
+        return all(phase.is_compiled for phase in self.values())
+
+    def prepare(self, step: int, total: int | None, lr_scale: float) -> list[Phase]:
+        """The phases that are due after `step` steps, each with the parameters and rates that it is to use."""
+        due = [phase for phase in self.values() if (step + 1) % phase.every == 0 and phase.follow_switches()]
+        for phase in due:
+            phase.optimization.set_step(step, total, lr_scale)
+        return due
+
+    def run(self, due: Sequence[Phase], parts: Sequence[Part], step: int) -> dict[str, Outcome]:
+        seeds = (hash((*self._seed, step, *[index] * bool(index))) for index in range(len(due)))
+        return {phase.name: phase.update(parts, seed, len(self) == 1) for phase, seed in zip(due, seeds, strict=True)}
+
+    def explain_skips(self, outcomes: dict[str, Outcome], parts: Sequence[Part], step: int, total: int | None) -> None:
+        """Say why an update was not applied, and end the run if that goes on."""
+        for name, outcome in outcomes.items():
+            if outcome.is_applied:
+                continue
+            phase, loss = self[name], sum(outcome.losses.values())
+            skipped = f"Step {step}{name and f' of {name}'} is skipped"
+            if phase.skipped_steps == 1 and not math.isfinite(loss):
+                self._check_labels(phase, parts)
+            if phase.skipped_steps == 1 and math.isfinite(outcome.gradient_norm):
+                self._say(f"{skipped}: batch norm got no finite statistics, as from a single sample.")
+            elif phase.skipped_steps == 1 and not phase.loss_scale:
+                self._say(f"{skipped}: its gradient is not finite (loss {loss:.4g}).")
+            if phase.skipped_steps >= min(self._settings.max_skipped_steps, total or math.inf):
+                raise RunError(
+                    f"the gradient was not finite for {phase.skipped_steps} steps in a row, up to step {step}. "
+                    "None of them changed the weights. Lower the learning rate, or look for NaN in the data."
+                )
+
+    def _check_labels(self, phase: Phase, parts: Sequence[Part]) -> None:
+        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
+        for term in (term for term in phase.terms if isinstance(term.loss.loss, CrossEntropyLoss)):
+            for batch in (part.batches[term.dataset] for part in parts):
+                values = {"pred": self._model.outputs(batch), "inputs": batch}
+                with self._assembly.blaming(*self._assembly.phase_key(phase.name, "loss")):
+                    call_with(term.loss.loss.check, values, term.loss.arguments)
+
+    def unsaved_state(self, part: Part) -> list[str]:
+        """What a step draws on or changes, and no checkpoint holds."""
+        rehearsals = [phase.rehearse(part) for phase in self.values()]
+        operators = sorted({name for rehearsal in rehearsals for name in rehearsal.random_operators})
+        saved = {name.rpartition(".")[2] for name in self._model.wrapper.state_dict()}
+        changed = {label for one in rehearsals for label in one.changed if label.rpartition(".")[2] not in saved}
+        return [f"a random operator ({', '.join(operators)}; Noise can be saved)"] * bool(operators) + sorted(changed)
+
+    def _on_eager(self, reason: str) -> None:
+        if not self._has_said_eager:
+            self._has_said_eager = True
+            self._say(f"Training eagerly, which is slower, because {reason}.")
+
+
+def _terms(group: LossGroup, loaders: dict[str, Any]) -> Iterator[Term]:
+    if not group:
+        raise ConfigError("there is no loss.", fix="give one, such as CrossEntropyLoss().")
+    for unknown in {name for container in group.values() for name in container.datasets} - set(loaders):
+        raise ConfigError(f"data_train has no dataset {unknown!r}.", fix=suggest(unknown, loaders))
+    for index, (dataset, loader) in enumerate(loaders.items()):
+        for name, container in group.items():
+            if dataset not in (container.datasets or [dataset]):
+                continue
+            if type(container.loss) is CrossEntropyLoss and getattr(loader.dataset, "is_multi_label", False):
+                raise ConfigError(f"{dataset} has several labels a sample.", fix="use nn.BCEWithLogitsLoss().")
+            # A term's label holds only what tells it from the others.
+            words = {name: len(group) > 1, dataset: len(container.datasets or loaders) > 1}
+            label = "_".join(word for word, is_needed in words.items() if is_needed) or name
+            yield Term(label, index, container, getattr(loader.dataset, "loss_weight", 1.0))
