@@ -6,8 +6,13 @@ from typing import Any
 import typer
 
 from ..backend.environment import prepare_on_import
-from . import configs, runs
+from . import configs
+from .evaluate import evaluate
+from .export import export
 from .failures import reported
+from .predict import predict
+from .preview import preview
+from .train import train
 
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
@@ -36,9 +41,7 @@ def _overview() -> None:
 def main() -> None:
     application = _application()
     application.callback(no_args_is_help=True)(_overview)
-    commands: dict[str, Any] = dict(
-        train=runs.train, eval=runs.evaluate, predict=runs.predict, export=runs.export, preview=runs.preview
-    )
+    commands: dict[str, Any] = dict(train=train, eval=evaluate, predict=predict, export=export, preview=preview)
     commands |= dict(check=configs.check, show=configs.show, explain=configs.explain, diff=configs.diff)
     commands |= dict(list=configs.list_names, init=configs.init)
     for name, command in commands.items():
@@ -48,5 +51,5 @@ def main() -> None:
 
 def train_main() -> None:
     application = _application()
-    application.command(no_args_is_help=True)(runs.train)
+    application.command(no_args_is_help=True)(train)
     _run(application, "neko-train")
