@@ -44,9 +44,10 @@ def composed(name, overrides):
     start = time.perf_counter()
     config = compose(name, overrides, return_hydra_config=True)
     seconds = time.perf_counter() - start
-    HydraConfig.instance().set_config(config)  # from here on, as a run of `@hydra.main` has it
+    # From here on, as a run of `@hydra.main` has it.
     with read_write(config.hydra), contextlib.suppress(OmegaConfBaseException):  # it may need the project's resolvers
         config.hydra.runtime.output_dir = os.path.abspath(config.hydra.run.dir)
+    HydraConfig.instance().set_config(config)
     return resolved(OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])), seconds
 
 

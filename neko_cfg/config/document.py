@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .errors import ConfigError
-from .groups import Group
 from .merge import Merger, OpenGroup, with_successors
 from .references import Resolver
 from .surroundings import Surroundings
 from .text import shared_path
 from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path
+
+if TYPE_CHECKING:
+    from .groups import Group
 
 
 class Document:

@@ -20,8 +20,6 @@ from .view import Config, View, located
 if TYPE_CHECKING:
     from .readers.hydra import Hydra
 
-_HYDRA_WITHOUT_DEFAULTS = re.compile(r"\$\{(now|hydra):|^hydra:\s+(run|sweep|job|output_subdir):", re.MULTILINE)
-
 
 def load_config(source: Any, overrides: Iterable[str] = (), *, texts: Mapping[str, str] | None = None) -> Config:
     """Load a `.py`, `.yaml` or `.json` file, a config module or function, a dict or a `DictConfig`.
@@ -107,11 +105,18 @@ class Load:
 
     def _finish(self, document: Document) -> None:
         yaml = (text for file, text in self._files.texts.items() if file.endswith((".yaml", ".yml")))
-        if self._hydra or any(("hydra" in t or "now:" in t) and _HYDRA_WITHOUT_DEFAULTS.search(t) for t in yaml):
+        if self._hydra or any(map(_speaks_of_hydra, yaml)):
             self._hydra_reader().finish(document, self._overrides)
         else:
             for override in self._overrides:
                 override.apply(document)
+
+
+def _speaks_of_hydra(text: str) -> bool:
+    """Whether a YAML text uses Hydra's values or settings, as a project of one file does with no defaults list."""
+    if "${now:" in text or "${hydra:" in text:
+        return True
+    return "hydra:" in text and bool(re.search(r"(?m)^hydra:\s+(run|sweep|job|output_subdir):", text))
 
 
 def _groups_of(loaded: View) -> list[Any]:
