@@ -2,7 +2,7 @@
 
 python benchmarks/foreign_configs.py [--published] [--mindformers FOLDER] [--mmengine FOLDER] [--hydra PRIMARY.yaml]
 
-`--published`, the default, takes the configs in the wheels of MMPreTrain, MMDetection, SchNetPack and Anemoi.
+`--published`, the default, takes the configs in the wheels of MMPreTrain, SchNetPack and Anemoi.
 """
 
 import argparse
@@ -22,7 +22,6 @@ from omegaconf import OmegaConf
 from neko_cfg import ConfigError, load_config, show, to_dict
 
 HYDRA_PLUGINS = ["hydra-colorlog==1.2.0", "hydra-optuna-sweeper==1.2.0"]  # projects name their groups
-MMENGINE_WHEELS = {"mmpretrain==1.2.0": "mmpretrain/.mim/configs", "mmdet==3.3.0": "mmdet/configs"}
 HYDRA_WHEELS = {
     "schnetpack==2.1.1": "schnetpack/configs/train.yaml",
     "anemoi-training==0.17.1": "anemoi/training/config/config.yaml",
@@ -120,7 +119,7 @@ def main(scratch):
     # The plug-ins get an environment of their own, since they would slow Hydra in the other benchmarks.
     python, hydra_python = peers_python(*CONFIG_PEERS), peers_python(*HYDRA_PLUGINS, *CONFIG_PEERS)
     if given.published:
-        given.mmengine += [unpacked(wheel, python, scratch) / folder for wheel, folder in MMENGINE_WHEELS.items()]
+        given.mmengine.append(unpacked("mmpretrain==1.2.0", python, scratch) / "mmpretrain/.mim/configs")
         given.hydra += [unpacked(wheel, python, scratch) / primary for wheel, primary in HYDRA_WHEELS.items()]
     return [
         *(path for folder in given.mindformers for path in against_mindformers(folder, scratch)),

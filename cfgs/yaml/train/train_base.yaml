@@ -6,10 +6,11 @@ device: null  # MindSpore's choice
 model:
   name: null
   wrapper: ???
+  plugins: null
 data_train: ???
 
 train:
-  train_epochs: 10
+  train_epochs: null  # 10, unless train_steps is set
   train_steps: null
   optimizer:
     _target_: mindspore.nn.Adam
@@ -19,6 +20,7 @@ train:
     _target_: neko_cfg.train.loss.LossContainer
     loss:
       _target_: neko_cfg.train.loss.CrossEntropyLoss
+  phases: null
   metrics: null
   lr_scheduler: null
   wd_scheduler: null
@@ -29,6 +31,7 @@ train:
   ema_decay: null
   precision: fp32
   compile: true
+  quick_layers: true
   max_skipped_steps: 20
   log_step: 20
   save_step: null  # after each epoch
