@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .errors import ConfigError
-from .references import is_plain
 from .signatures import argument_problems, unwanted
 from .targets import find_target, is_method_name, short_name
-from .tree import ARGS, CALL_MARKERS, PARTIAL, REPLACE, SELF, TARGET, Place, is_call
+from .text import is_special
+from .tree import ARGS, CALL_MARKERS, CONTAINERS, PARTIAL, REPLACE, SELF, TARGET, Place, Ready, is_call
 
 _OPTIONS = CALL_MARKERS - {TARGET} | {REPLACE}
 
@@ -30,7 +30,11 @@ def make_call(
     is_simple = _OPTIONS.isdisjoint(node)
     # In Python's order however the keys lie, since building draws random numbers.
     parts = node if is_simple else {key: node[key] for key in (TARGET, SELF, ARGS) if key in node} | node
-    fields = {key: item if is_plain(item) else finish(Place(item, place, key)) for key, item in parts.items()}
+    fields = dict(parts)
+    for key, item in parts.items():
+        kind = type(item)  # `is_plain`, written out: this is the inner loop of building
+        if kind in CONTAINERS or kind is Ready or (kind is str and is_special(item)):
+            fields[key] = finish(Place(item, place, key))
     target = fields.pop(TARGET)
     if type(target) is str and not is_method_name(target):
         if target not in named:

@@ -11,6 +11,7 @@ from .document import Document
 from .errors import IMPORT_FIX, ConfigError, describe
 from .imports import importable
 from .references import Resolver
+from .surroundings import Surroundings
 from .targets import short_name
 from .tree import (
     ARGS,
@@ -41,6 +42,8 @@ class Construction(Walker):
         self.document = document
         self._scalars = dict(document.scalars) if scalars is None else scalars
         self._targets: dict[str, Any] = {}
+        self._other_types: set[type] = set()  # of results that are not scalars, which is slow to find out
+        self._settings: Any = self  # those in force at the last call: so far, none that could be
         self._version = document.version
         super().__init__(Resolver(document.root, self.visit, may_import=True))
         import_custom_modules(self.resolver)
@@ -57,13 +60,23 @@ class Construction(Walker):
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
-        if self.document.surroundings.has_run_python:  # for each call, since one may load another config
-            self.document.surroundings.enforce()
+        if Surroundings.in_force is not self._settings:  # for each call, since one may load another config
+            self._enforce()
         walker = Walker(self.resolver) if node.get(RECURSIVE) is False else self  # Hydra's way to pass recipes on
         result = make_call(place, walker.visit, _fail, self._targets)
-        if is_scalar(result):
+        if type(result) not in self._other_types and self._is_scalar(result):
             self._scalars[id(recipe)] = recipe, result
         return result
+
+    def _enforce(self) -> None:
+        if self.document.surroundings.has_run_python:
+            self.document.surroundings.enforce()
+        self._settings = Surroundings.in_force
+
+    def _is_scalar(self, result: Any) -> bool:
+        if not is_scalar(result):
+            self._other_types.add(type(result))
+        return type(result) not in self._other_types
 
     def mapping(self, place: Place) -> Any:
         refuse_stray_markers(place)

@@ -58,6 +58,8 @@ def project_root(name: str, file: str | None) -> str | None:
     if imported := getattr(sys.modules.get(top), "__file__", None):
         if not is_own_file(imported):
             return None
+        if file and _root_of(top, imported) == os.path.dirname(file) and imported != file:
+            return os.path.dirname(file)
         known = imported
     else:
         known = None if top in sys.modules else getattr(importlib.util.find_spec(top), "origin", None)

@@ -14,7 +14,7 @@ class Surroundings:
     Those settings are in force from when the config loads or builds until another one does.
     """
 
-    _in_force: ClassVar[Surroundings | None] = None
+    in_force: ClassVar[Surroundings | None] = None
 
     def __init__(self) -> None:
         self.has_run_python = False
@@ -29,11 +29,11 @@ class Surroundings:
         self.enforce()
         self._displaced.setdefault((module, name), vars(module).get(name, _ABSENT))
         self._settings[module, name] = vars(module)[name] = value
-        Surroundings._in_force = self
+        Surroundings.in_force = self
 
     def enforce(self) -> None:
         """Put this load's settings in force, and take back those of any other."""
-        other = Surroundings._in_force
+        other = Surroundings.in_force
         if other is self:
             return
         if other is not None:
@@ -41,7 +41,7 @@ class Surroundings:
         self._displaced = {(module, name): vars(module).get(name, _ABSENT) for module, name in self._settings}
         for (module, name), value in self._settings.items():
             vars(module)[name] = value
-        Surroundings._in_force = self if self._settings else None
+        Surroundings.in_force = self if self._settings else None
 
     def _withdraw(self) -> None:
         for (module, name), value in self._displaced.items():

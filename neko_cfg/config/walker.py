@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .references import NeedsBuilding, Resolver, circular, is_plain
-from .tree import CONTAINERS, PLAIN_TYPE, TARGET, Node, Place, Ready
+from .tree import CONTAINERS, EDITS, PLAIN_TYPE, TARGET, Node, Place, Ready
 
 
 class Walker:
@@ -17,11 +17,13 @@ class Walker:
         self._in_progress: dict[int, Place] = {}
 
     def visit(self, written: Place) -> Any:
-        try:
-            place = self.resolver.follow(written)
-        except NeedsBuilding:
-            return written.value
-        value = place.value
+        place, value = written, written.value
+        if type(value) is not Node or value.shared or EDITS in value:
+            try:
+                place = self.resolver.follow(written)
+            except NeedsBuilding:
+                return value
+            value = place.value
         kind, identity = type(value), id(value)
         if kind not in CONTAINERS:
             return value.value if kind is Ready else value

@@ -151,3 +151,11 @@ def test_merging_and_references_agree_with_omegaconf(parent, child):
     # OmegaConf puts a container into text with its references unresolved.
     assume(expected is not None and "${" not in repr(expected))
     assert repr(to_dict(load_config({"_base_": [parent], **child}))) == repr(expected)
+
+
+@settings(max_examples=100)
+@given(body=programs(NEEDING[2:]))
+def test_planned_expressions_equal_compiled_ones(work, body):
+    body = body.replace(", k=", ",\n k=").replace(", b=", ",\n b=")  # so that lines tell origins apart
+    planned, compiled = (work.load(body, comment) for comment in ("#", "# global names keep a file from being planned"))
+    assert show(planned) == show(compiled)

@@ -29,7 +29,7 @@ class ConfigFunction(Rewritten):
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
-            return session.use(self.body(*arguments, **keywords), strict=False)
+            return session.use(session.expand(self.body, arguments, keywords), strict=False)
         tree = self.tree(*arguments, **keywords)
         return instantiate(tree) if is_within_call() or _is_from_finished_config() else tree
 

@@ -16,11 +16,12 @@ from ..text import has_reference
 from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, Origin, container
 from .frames import run_at
 from .functions import ConfigFunction, disable_neko_cfg
-from .literals import ATTRIBUTE, CALL, CONSTANT, NAME, SEQUENCE, Plan
+from .literals import ATTRIBUTE, CALL, CONSTANT, NAME, SEQUENCE, Plan, known_value, tree_of
 from .mutation import Mutation
 from .plumbing import inherited_origins, plumb, runs_while_loading
 from .session import SESSION, Session, Waiting
 from .sites import Site, Sites
+from .sources import hidden_sources, makes_source
 
 _OWNABLE = frozenset({dict, list, tuple, *ITERATORS, *VIEWS})
 _PLAIN = (dict, list, tuple)
@@ -51,31 +52,39 @@ class Interpreter:
 
     def literal(self, index: int, /, *names: Any) -> Any:
         """A stored expression that has a plan, given the values of its names."""
-        return self._follow(SESSION.get(), self._sites.plans[index], names)
+        session, literal = SESSION.get(), self._sites.literals[index]
+        plan = literal.plan
+        # A dict or list must stay one while config code can still change it.
+        is_call = plan[0] == CALL and known_value(plan[3], names) is not dict
+        is_final = is_call or (literal.is_returned and not session.open_expansions)
+        if is_final and not session.open_tries and literal.only_waits(names, _always_waits):
+            return Waiting(tree_of(plan, names)) if is_call else tree_of(plan, names)
+        return self._follow(session, plan, names)
 
     def _follow(self, session: Session, plan: Plan, names: tuple[Any, ...]) -> Any:
         kind = plan[0]
-        if kind == CALL:
-            _, site, callee, positional, constants, parts = plan
-            target = names[callee[1]] if callee[0] == NAME else self._follow(session, callee, names)
-            arguments = tuple([self._follow(session, part, names) for part in positional]) if positional else ()
-            keywords = constants.copy()
-            for key, part in parts:
-                keywords[key] = self._follow(session, part, names)
-            return self._stored(session, site, target, arguments, keywords, run_at)
         if kind == CONSTANT:
             return plan[1]
         if kind == NAME:
             return names[plan[1]]
-        site = plan[1]
         if kind == ATTRIBUTE:
-            receiver = self._follow(session, plan[2], names)
-            if type(receiver) is ModuleType and plan[3] in vars(receiver):
-                return vars(receiver)[plan[3]]
-            return run_at(site.origin, self._attribute, site.origin, receiver, plan[3])
+            _, origin, receiver, name = plan
+            receiver = self._follow(session, receiver, names)
+            if type(receiver) is ModuleType and name in vars(receiver):
+                return vars(receiver)[name]
+            return run_at(origin, self._attribute, origin, receiver, name)
+        if kind == CALL:
+            _, origin, origins, callee, positional, constants, parts = plan
+            target = self._follow(session, callee, names)
+            arguments = tuple([self._follow(session, part, names) for part in positional[4]]) if positional else ()
+            keywords = constants | {key: self._follow(session, part, names) for key, part in parts}
+            site = Site(origin, origins, positional[2] if positional else {})
+            return self._stored(session, site, target, arguments, keywords, run_at)
         if kind == SEQUENCE:
-            return _made(session, site, plan[2]([self._follow(session, part, names) for part in plan[3]]))
-        return _made(session, site, {key: self._follow(session, part, names) for key, part in plan[2]})
+            made = plan[3]([self._follow(session, part, names) for part in plan[4]])
+        else:
+            made = {key: self._follow(session, part, names) for key, part in plan[3]}
+        return session.own(made, dict(plan[2]), plan[1])
 
     def _stored(
         self, session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], run: Any
@@ -130,8 +139,14 @@ class Interpreter:
 
     def made(self, index: int, value: Any) -> Any:
         """A container that config code wrote."""
-        session = SESSION.get(None)  # there is none in a helper of an mmcv file, called after the load
-        return value if session is None else _made(session, self._sites[index], value)
+        session, site = SESSION.get(None), self._sites[index]
+        if session is None:  # in a helper of an mmcv file, called after the load
+            return value
+        if type(value) is set:
+            return set(session.use(list(value)))
+        if type(value) in _OWNABLE:
+            session.own(value, dict(site.keyed or site.positional), site.origin)
+        return value
 
     def mutate(self, index: int, value: Any) -> Any:
         return Mutation(value, self._sites[index].origin)
@@ -177,6 +192,15 @@ def _run_here(origin: Origin, function: Any, *arguments: Any) -> Any:
     return function(*arguments)
 
 
+def _always_waits(target: Any) -> bool:
+    """Whether a call of it waits and draws on nothing, as long as it is handed no source."""
+    if not (isinstance(target, type) or (type(target) is FunctionType and not target.__closure__)):
+        return False
+    return not (
+        target is functools.partial or runs_while_loading(target) or makes_source(target) or hidden_sources(target)
+    )
+
+
 def _needed(session: Session, site: Site, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     target = session.callee(target)
     if runs_while_loading(target):
@@ -187,14 +211,6 @@ def _needed(session: Session, site: Site, target: Any, arguments: tuple[Any, ...
     if type(target) is BuiltinMethodType:
         session.refuse_unresolved(target.__self__)
     return target(*session.use(arguments), **session.use(keywords))
-
-
-def _made(session: Session, site: Site, value: Any) -> Any:
-    if type(value) is set:
-        return set(session.use(list(value)))
-    if type(value) in _OWNABLE:
-        session.own(value, dict(site.keyed or site.positional), site.origin)
-    return value
 
 
 def _new_call(

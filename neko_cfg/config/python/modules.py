@@ -9,7 +9,7 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -44,6 +44,14 @@ def defines_make_cfg(text: str, file: str) -> bool:
     return any("make_cfg" in (getattr(part, field, None) for field in ("name", "asname", "id")) for part in parts)
 
 
+def _roots_of(file: str) -> Iterator[str]:
+    """Where a file's imports are sought. The first nearly always has them, so the rest are found only if asked for."""
+    yield os.path.dirname(file)
+    others = [*search_roots(file), *APPENDED_ROOTS.get(file, ())]
+    others += [entry for entry in sys.path if entry and is_own_file(entry + os.sep)]
+    yield from list(dict.fromkeys(others))[1:]
+
+
 class Modules:
     """The config modules of one load. Their `import` statements come here; nobody else's do."""
 
@@ -64,7 +72,7 @@ class Modules:
         return module
 
     def open(self, file: str, importer: dict[str, Any] | None = None) -> ModuleType:
-        file = self._files.real_path(file)
+        file = file if file in self._modules else self._files.real_path(file)
         if file not in self._modules:
             text = self._files.text(file)
             sites, syntax = Sites(file, text), parse(text, file)
@@ -135,12 +143,11 @@ class Modules:
         importer: Any = (scope or {}).get("__file__")
         steps = name.split(".") if name else []
         if level:
-            roots = [os.path.normpath(os.path.join(importer, *[".."] * level))]
+            roots: Iterable[str] = [folder := os.path.normpath(os.path.join(importer, *[".."] * level))]
         elif importer is None or steps[0] in sys.stdlib_module_names or steps[0] == "neko_cfg":
             return builtins.__import__(name, None, None, wanted)
         else:
-            roots = [*search_roots(importer), *APPENDED_ROOTS.get(importer, ())]
-            roots += [entry for entry in sys.path if entry and is_own_file(entry + os.sep) and entry not in roots]
+            roots = _roots_of(importer)
         for root in roots:
             if steps and self._files.exists(os.path.join(root, *steps) + ".py"):
                 if module := self._private(root, steps, scope, level):
@@ -156,7 +163,7 @@ class Modules:
             if any(children.values()):
                 return self._package(root, steps)
         if level:
-            raise ModuleNotFoundError(f"no {'/'.join(steps) or ' or '.join(wanted)}.py in {roots[0]}")
+            raise ModuleNotFoundError(f"no {'/'.join(steps) or ' or '.join(wanted)}.py in {folder}")
         with importable(".".join([name, *(wanted or ())[:1]]), importer):
             return builtins.__import__(name, None, None, wanted)
 

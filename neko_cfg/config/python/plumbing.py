@@ -38,7 +38,7 @@ def plumb(session: Session, site: Site, target: Any, arguments: tuple[Any, ...],
     if target is replace:
         return _replacing(session, site, *arguments, **keywords)
     if type(target) is ConfigFunction:
-        result = target.body(*arguments, **keywords)
+        result = session.expand(target.body, arguments, keywords)
         return session.own(result, {}, site.origin) if type(result) is GeneratorType else result
     if type(target) is not type:
         return _container_method(session, site, target, arguments, keywords)

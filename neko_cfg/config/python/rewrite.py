@@ -35,6 +35,7 @@ class Rewriter:
         self.variables = set(outer)  # only these names can hold a deferred call
         self.globals: set[str] = set()
         self.open_resources: set[str] = set()
+        self.returned: ast.expr | None = None
         self.planner = Planner(sites)
 
     def function(self, definition: ast.FunctionDef) -> None:
@@ -60,6 +61,7 @@ class Rewriter:
     def statement(self, node: Any) -> Any:
         match node:
             case ast.Return(value=ast.expr() as value):
+                self.returned = value
                 node.value = self.stored(value)
             case ast.Assign():
                 if self.open_resources and not self.open_resources.isdisjoint(loaded_names(node.value)):
@@ -161,9 +163,9 @@ class Rewriter:
         kind = type(node)
         # A plan looks its names up first, so nothing that runs on the way may rebind them.
         may_be_planned = kind in _LITERAL_KINDS and not (now or self.open_resources or self.sites.rebinds_names)
-        if may_be_planned and (literal := self.planner.literal(node)):
-            self.sites.plans.append(literal[0])
-            return handled("literal", node, _constant(len(self.sites.plans) - 1, node), *literal[1])
+        if may_be_planned and (literal := self.planner.literal(node, node is self.returned)):
+            self.sites.literals.append(literal[0])
+            return handled("literal", node, _constant(len(self.sites.literals) - 1, node), *literal[1])
         if kind is ast.Call:
             return self.call(node, now)
         if kind is ast.Name or kind is ast.Constant:

@@ -46,7 +46,7 @@ class Session(Capture):
     def __init__(self) -> None:
         super().__init__()
         self.order, self.closures = Order(), Closures()
-        self.open_tries = 0
+        self.open_tries = self.open_expansions = 0
         self._escaped: dict[int, Any] = {}  # containers that plain Python has seen, and may have kept
         self._running: set[int] = set()
         self._refusal: ConfigError | None = None
@@ -55,6 +55,14 @@ class Session(Capture):
         """Who wrote a container's items, if only config code can reach it. Only then may it hold deferred calls."""
         record = self.written.get(id(value))
         return None if record is None or id(value) in self._escaped else record[1]
+
+    def expand(self, body: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Run another config function within this one."""
+        self.open_expansions += 1
+        try:
+            return body(*arguments, **keywords)
+        finally:
+            self.open_expansions -= 1
 
     # Values that running code needs
 

@@ -29,27 +29,32 @@ class Site:
         self.origin, self.keyed, self.positional = origin, keyed, positional
 
 
+class _Origins(dict[int, Origin]):
+    """One for each line of a file."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+
+    def __missing__(self, line: int) -> Origin:
+        return self.setdefault(line, Origin(self._file, line))
+
+
 class Sites(list[Site]):
-    """The sites of one file, and the plans of its literal expressions. Rewritten code names both by index."""
+    """The sites of one file, and its literal expressions. Rewritten code names both by index."""
 
     def __init__(self, file: str, text: str = "") -> None:
         self.file = file
-        self.plans: list[Any] = []
+        self.literals: list[Any] = []
         self.calls_wait = CALLS_WAIT in text
         self.rebinds_names = "global " in text or "nonlocal " in text
-        self._origins: dict[int, Origin] = {}
+        self.origins = _Origins(file)
 
     def origin(self, node: Any) -> Origin:
-        line = node.lineno
-        return self._origins.get(line) or self._origins.setdefault(line, Origin(self.file, line))
+        return self.origins[node.lineno]
 
     def mark(self, node: Any) -> ast.Constant:
-        self.append(self.site(node))
-        return ast.Constant(len(self) - 1, lineno=node.lineno, col_offset=0)
-
-    def site(self, node: Any) -> Site:
         kind, origin, line = type(node), self.origin, node.lineno
-        here = self._origins.get(line) or origin(node)
+        here = origin(node)
         keyed: dict[Any, Origin] = {}
         items: Iterable[ast.expr] = ()
         if kind is ast.Call:
@@ -63,7 +68,8 @@ class Sites(list[Site]):
         elif kind is ast.List or kind is ast.Tuple:
             items = node.elts
         positional = dict(enumerate(map(origin, takewhile(_is_single, items)))) if items else _NOTHING
-        return Site(here, keyed, positional)
+        self.append(Site(here, keyed, positional))
+        return ast.Constant(len(self) - 1, lineno=line, col_offset=0)
 
 
 def _is_single(item: ast.expr) -> bool:
