@@ -57,7 +57,6 @@ class Modules:
 
     def __init__(self, files: Files) -> None:
         self.surroundings = Surroundings()
-        self.side_effects = self.surroundings.statements
         self._files, self._variables = files, Variables()
         self._modules: dict[str, ModuleType] = {}
         self._packages: dict[str, ModuleType] = {}

@@ -14,7 +14,20 @@ from ..readers.placeholders import filled
 from ..readers.yaml_file import EXPONENT, TAG
 from ..secrets import Secrets
 from ..targets import import_name
-from ..tree import CONTAINERS, EDITS, MINDFORMERS_BASE, PLAIN_TYPE, SCALARS, TARGET, Node, Place, format_path, is_call
+from ..tree import (
+    CONTAINERS,
+    EDITS,
+    HYDRA_DEFAULTS,
+    MINDFORMERS_BASE,
+    PLAIN_TYPE,
+    SCALARS,
+    TARGET,
+    ListNode,
+    Node,
+    Place,
+    format_path,
+    is_call,
+)
 from .source_code import ALTERED_SECRET, Unwritable
 from .writing import refusal, standalone, thawed
 
@@ -57,7 +70,8 @@ def _plain(config: Any, form: str) -> Any:
                 return _leaf(place, secrets)
             if type(value) is not Node:
                 return PLAIN_TYPE[type(value)](map(convert, place.children()))
-            if any(type(key) not in SCALARS for key in value) or (not place.path and MINDFORMERS_BASE in value):
+            is_dialect = MINDFORMERS_BASE in value or (form == "YAML" and type(value.get(HYDRA_DEFAULTS)) is ListNode)
+            if any(type(key) not in SCALARS for key in value) or (not place.path and is_dialect):
                 raise Unwritable("one of its keys would read differently")
             if any(type(key) is str and secrets.redact(key) != key for key in value):
                 raise Unwritable("one of its keys holds a secret")
