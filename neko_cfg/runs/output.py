@@ -38,5 +38,5 @@ class _Forgiving:
 @contextlib.contextmanager
 def forgiving_output() -> Iterator[None]:
     """Neither our printing nor the user's can end a run, as it would after `| head`."""
-    with contextlib.redirect_stdout(_Forgiving(sys.stdout)), contextlib.redirect_stderr(_Forgiving(sys.stderr)):  # type: ignore[type-var]
+    with contextlib.redirect_stdout(_Forgiving(sys.stdout)), contextlib.redirect_stderr(_Forgiving(sys.stderr)):
         yield
