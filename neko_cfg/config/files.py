@@ -20,12 +20,18 @@ class Files:
     def __init__(self, stand_ins: Mapping[str, str]) -> None:
         self._stand_ins = stand_ins
         self._real_folder = functools.cache(os.path.realpath)
+        self._real_paths: dict[str, str] = {}
         self._peeked: dict[str, str] = dict(stand_ins)
         self.texts: dict[str, str] = {}  # of the files that the load has used
 
     def real_path(self, file: str) -> str:
-        folder, name = os.path.split(file)
-        return os.path.realpath(file) if os.path.islink(file) else os.path.join(self._real_folder(folder), name)
+        if file not in self._real_paths:
+            folder, name = os.path.split(file)
+            is_link = os.path.islink(file)
+            self._real_paths[file] = (
+                os.path.realpath(file) if is_link else os.path.join(self._real_folder(folder), name)
+            )
+        return self._real_paths[file]
 
     def exists(self, file: str) -> bool:
         return os.path.isfile(file) or (bool(self._stand_ins) and self.real_path(file) in self._stand_ins)
@@ -59,7 +65,7 @@ class Files:
 
     def _read(self, file: str) -> str:
         try:
-            with open(file, "rb") as stream:
+            with open(file, "rb", buffering=0) as stream:
                 data = stream.read()
             return importlib.util.decode_source(data) if file.lower().endswith(".py") else data.decode("utf-8-sig")
         except OSError as error:

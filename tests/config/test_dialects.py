@@ -116,3 +116,11 @@ def test_the_names_that_the_guide_for_moving_gives_exist(work):
     names = [f"{module}.{name}" for listed, module in rows for name in re.findall(r"`(\w+)`", listed)]
     names += re.findall(r"`(neko_cfg(?:\.\w+)+)", page)
     assert len(names) > 30 and all(map(pkgutil.resolve_name, names))
+
+
+@pytest.mark.parametrize("name, text", [("a.py", "key = '{{$HUB_TOKEN:}}'"), ("a.yaml", "key: {{$HUB_TOKEN:none}}")])
+def test_a_secret_in_a_placeholder_is_not_written(work, monkeypatch, name, text):
+    monkeypatch.setenv("HUB_TOKEN", "hunter2-secret")
+    config = load_config(work.write(name, text))
+    assert config.key == "hunter2-secret"
+    assert "hunter2" not in show(config) + show(config, format="py") + str(explain(config, "key"))

@@ -121,6 +121,7 @@ def test_our_own_forms_work_on_a_hydra_project(project, work):
         ("[db: mysql]", ["log=csv"], ["+log=csv"]),
         ("[db@src: mysql]", ["db=sqlite"], ["did you mean db@src"]),
         ("[db: mysql]", ["+db=sqlite"], ["chosen twice"]),
+        ("[db: sqlite]", ["+db=sqlite"], ["chosen twice"]),
         ("[db: mysql]", ["~log"], ["no defaults list has log"]),
         ("[db: mysql]", ["~db=sqlite"], ["no defaults list has db=sqlite"]),
         ("[db: mysql]", ["db={port: 1}"], ["quote the keys"]),

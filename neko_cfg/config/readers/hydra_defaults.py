@@ -181,6 +181,10 @@ class Defaults:
             if isinstance(entry.name, list) and "/" in name:  # each is a plain entry, which its folder places
                 one = one._replace(folder=posixpath.join(entry.folder, posixpath.dirname(name)))
             if file := self._find(name, folders, entry.origin):
+                # Hydra lets one choice come twice only if it has a defaults list of its own.
+                other = self._met[entry.key] if entry.is_group else entry
+                if other is not entry and other.name == entry.name == name and not self._entries(self._tree(file)):
+                    raise _chosen_twice(other, entry)
                 parts[:0] = self._parts_of(file, one, chain, [])
                 path = tuple(filter(None, one.final_package(self._header(file)).split(".")))
                 group = group._replace(path=path, files=(file, *group.files))
@@ -206,10 +210,7 @@ class Defaults:
             entry = entry._replace(name=None, origin=self._deleted[key].origin)
         other = self._met.setdefault(key, entry)
         if other.name != entry.name and not (isinstance(other.name, list) or isinstance(entry.name, list)):
-            fix = f"to change a choice, write `override {key}: NAME` in a file, or {key}=NAME with no plus."
-            raise ConfigError(
-                f"{key} is chosen twice.", origin=other.origin, fix=fix, related=[("and at", entry.origin)]
-            )
+            raise _chosen_twice(other, entry)
         return entry
 
     def _interpolated(self, text: str, origin: Origin) -> str:
@@ -290,6 +291,12 @@ def _content(tree: Any) -> Any:
 def _resolved(text: str, origin: Origin) -> str:
     """Text that is needed before there is a config, and may ask resolvers such as `oc.env`."""
     return str(to_dict(container(Node, {HYDRA: text}, {HYDRA: origin}))[HYDRA]) if "${" in text else text
+
+
+def _chosen_twice(later: Entry, earlier: Entry) -> ConfigError:
+    key = later.key
+    fix = f"to change a choice, write `override {key}: NAME` in a file, or {key}=NAME with no plus."
+    return ConfigError(f"{key} is chosen twice.", origin=later.origin, fix=fix, related=[("and at", earlier.origin)])
 
 
 def _no_file(entry: Entry, group: Group) -> ConfigError:

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..capture import NODE_TYPE
 from ..errors import ConfigError, suggest
-from ..python.session import SESSION, running_line
+from ..python.frames import running_line
+from ..python.session import SESSION
 from ..tree import MMCV_REPLACE, UNKNOWN, Node
 
 

@@ -32,6 +32,8 @@ def parsed(text: str, file: str) -> ast.Module:
 
 def assigned(statement: ast.stmt) -> list[str]:
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", statement)]
+    if all(type(target) is ast.Name for target in targets) and type(statement) is ast.Assign:  # nearly always
+        return [target.id for target in targets]
     return [
         part.id
         for target in targets
@@ -55,10 +57,19 @@ class Placeholders(ast.NodeTransformer):
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
 
+    def generic_visit(self, node: Any) -> Any:
+        """The standard one with less to do, since no node is removed."""
+        for field in node._fields:
+            child: Any = getattr(node, field, None)
+            if type(child) is list:
+                child[:] = [self.visit(item) if _may_change(item) else item for item in child]
+            elif _may_change(child):
+                setattr(node, field, self.visit(child))
+        return node
+
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        if type(node.value) is str and "{{" in node.value:
-            text, origin = with_file_names(node.value, self._sites.file), self._sites.origin(node)
-            node.value = ENVIRONMENT.sub(lambda found: escape(environment_value(found, origin)), text)
+        text, origin = with_file_names(str(node.value), self._sites.file), self._sites.origin(node)
+        node.value = ENVIRONMENT.sub(lambda found: escape(environment_value(found, origin)), text)
         return node
 
     def visit_Set(self, node: ast.Set) -> Any:
@@ -88,6 +99,12 @@ class Placeholders(ast.NodeTransformer):
         for part in ast.walk(expression):
             ast.copy_location(part, at)
         return expression
+
+
+def _may_change(node: Any) -> bool:
+    if type(node) is ast.Constant:
+        return type(node.value) is str and "{{" in node.value
+    return isinstance(node, ast.AST) and not isinstance(node, (ast.Name, ast.expr_context, ast.alias))
 
 
 def _is_target(node: ast.expr) -> bool:
