@@ -78,6 +78,13 @@ def test_what_cannot_come_out_of_order_still_waits(work, value):
     assert "_target_" in to_dict(work.load(f"n=5, x={value}", ABOVE))["x"]
 
 
+def test_a_helper_waits_through_draws_on_other_generators(work):
+    above = "def table():\n    return Box(np.random.randn(2))\ndef seeded():\n    return Box(np.random.RandomState(0).randn())"
+    work.load("a=table(), b=seeded(), c=random.random()", f"{ABOVE}\n{above}")
+    work.load("b=seeded(), c=np.random.randn()", f"{ABOVE}\n{above}")
+    assert work.toys.made == []
+
+
 def test_a_written_config_keeps_its_draws_waiting(work):
     body = "s = random.Random(0)\nreturn dict(a=s.random(), b=s.random(), c=random.random())"
     path = work.python(body, ABOVE)

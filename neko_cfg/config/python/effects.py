@@ -48,19 +48,22 @@ def appended_root(statement: ast.stmt) -> str | None:
 
 def with_settable_modules(statement: ast.stmt) -> ast.stmt:
     """The statement or, if it has `module.name = ...` in it, a copy that lets the load see that."""
-    if type(statement) in _PASSIVE or (type(statement) is ast.Assign and _are_names(statement.targets)):
+    if type(statement) in _PASSIVE or not _attribute_targets(statement):
         return statement
     import copy
 
     statement = copy.deepcopy(statement)
-    for part in ast.walk(statement):
-        if type(part) is ast.Attribute and type(part.ctx) is ast.Store:
-            part.value = handled("settable", part, part.value)
+    for target in _attribute_targets(statement):
+        target.value = handled("settable", target, target.value)
     return statement
 
 
-def _are_names(targets: list[ast.expr]) -> bool:
-    return all(type(target) is ast.Name for target in targets)
+def _attribute_targets(statement: ast.stmt) -> list[ast.Attribute]:
+    if type(statement) is ast.Expr:
+        return []
+    parts = statement.targets if type(statement) is ast.Assign else [statement]  # a value may be most of the file
+    inner = (part for outer in parts for part in ast.walk(outer))
+    return [part for part in inner if type(part) is ast.Attribute and type(part.ctx) is ast.Store]
 
 
 class Settable:

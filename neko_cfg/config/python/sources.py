@@ -103,14 +103,32 @@ def hidden_sources(function: Any, seen: set[Any] | None = None) -> list[Any]:
     names = names_in(function.__code__)
     values = [function.__globals__[name] for name in names if name in function.__globals__]
     values += [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
-    for value in values:
-        if isinstance(value, ModuleType) and vars(value).get("__name__") in ("random", "numpy", "numpy.random"):
-            values += [vars(value)[name] for name in names if name in vars(value)]
+    modules = [vars(value).get("__name__") for value in values if isinstance(value, ModuleType)]
+    if "random" in names or "numpy.random" in modules or "random" in modules:
+        values += _module_members(function.__code__, function.__globals__)
     return [
         source
         for value in values
         for source in ([value] if is_source(value) else owning_source(value) or hidden_sources(value, seen))
     ]
+
+
+def _module_members(code: CodeType, variables: dict[str, Any]) -> Iterator[Any]:
+    """What a function's code reads as `module.name`, at any depth of packages."""
+    import dis
+
+    value = None
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            value = variables.get(step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
+            # NumPy 2 imports `random` on first use.
+            is_lazy = step.argval == "random" and vars(value).get("__name__") == "numpy"
+            yield (value := value.random if is_lazy else vars(value).get(step.argval))
+        elif step.opname != "EXTENDED_ARG":
+            value = None
+    for part in code.co_consts:
+        yield from _module_members(part, variables) if isinstance(part, CodeType) else ()
 
 
 def names_in(code: CodeType) -> set[str]:
