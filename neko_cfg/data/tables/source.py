@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +20,6 @@ from ..sources import ArraySource
 
 Row = tuple[str, list[Any]]  # where it is written, and its cells
 
-_IMAGE_COLUMNS = ("image", "file", "filename", "file_name", "path", "image_id", "name", "id")
-_LABEL_COLUMNS = ("label", "labels", "class", "category", "target", "tags")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
@@ -72,73 +68,6 @@ def _column(header: Sequence[Any], wanted: str | int, path: Any) -> int:
         amount = "more than one" if str(wanted).lower() in names else "no"
         raise DataError(f"{path} has {amount} column {wanted!r}; {suggest(wanted, header)}")
     return names.index(str(wanted).lower())
-
-
-def _json_rows(path: Any) -> list[Row]:
-    """A header and rows, from {image: label}, from a list of records, or from one record a line."""
-    text, is_lines = _text(path), Path(path).suffix.lower() != ".json"
-    records: list[tuple[str, Any]] = []
-    for number, part in enumerate(text.split("\n") if is_lines else [text], 1):
-        try:
-            parsed = json.loads(part) if part.strip() else []
-        except json.JSONDecodeError as error:
-            raise DataError(f"{path}:{number if is_lines else error.lineno} is not valid JSON: {error.msg}.") from None
-        if isinstance(parsed, dict) and not is_lines:
-            parsed = [{"image": image, "label": label} for image, label in parsed.items()]
-        for index, record in enumerate(parsed if isinstance(parsed, list) else [parsed], 1):
-            records.append((f"{path}:{number}" if is_lines else f"{path}, entry {index}", record))
-    if not records or not all(isinstance(record, dict) for _, record in records):
-        raise DataError(
-            f'{path} must hold {{"cat.jpg": "cat"}}, or records like {{"image": "cat.jpg", "label": "cat"}}.'
-        )
-    header = list(dict.fromkeys(key for _, record in records for key in record))
-    return [(str(path), header), *((where, [record.get(key) for key in header]) for where, record in records)]
-
-
-def read_labels(
-    path: Any, find: Callable[[str], Any], image_column: str | None, label_column: str | None, separator: str | None
-) -> Iterator[tuple[str, str, Any]]:
-    """(where, image, label) for each row. `find` tells whether a text names an image."""
-    rows = _json_rows(path) if Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson") else _table(path)[0]
-    has_header = not any(find(cell) or cell.lower().endswith(IMAGE_SUFFIXES) for cell in rows[0][1][:1])
-    header = rows.pop(0)[1] if has_header else [str(index) for index in range(len(rows[0][1]))]
-    if not rows:
-        raise DataError(f"{path} lists no image.")
-    names = [name.lower() for name in header]
-    image = _column(header, image_column or next((name for name in _IMAGE_COLUMNS if name in names), 0), path)
-    others = [index for index in range(len(header)) if index != image]
-    named = label_column or next((name for name in _LABEL_COLUMNS if name in names), None)
-    is_flags = not named and len(others) > 1 and all(str(cells[i]) in ("0", "1") for _, cells in rows for i in others)
-    if not (named or is_flags or len(others) == 1):
-        raise DataError(f"{path} has the columns {', '.join(header)}. Say which holds the label with label_column.")
-    column = _column(header, named or others[0], path)
-    is_multiple = is_flags or separator or any(isinstance(cells[column], list) for _, cells in rows)
-    vectors = [cells[column] for _, cells in rows]
-    if all(type(v) is list and len(v) == len(vectors[0]) > 1 and all(flag in (0, 1) for flag in v) for v in vectors):
-        raise DataError(f"{path} has lists of 0 and 1, which may be flags or classes. List the class names instead.")
-    spellings: dict[str, str] = {}
-    for where, cells in rows:
-        label = [header[index] for index in others if str(cells[index]) == "1"] if is_flags else cells[column]
-        if not is_multiple and label in (None, ""):
-            raise DataError(f"{where}: {cells[image]!r} has no label. Give it one, or remove the row.")
-        parts = label if isinstance(label, list) else str(label or "").split(separator) if separator else [label]
-        classes = [_class_name(part, where, spellings) for part in parts if part not in (None, "")]
-        yield where, str(cells[image]), classes if is_multiple else classes[0]
-
-
-def _class_name(label: Any, where: str, spellings: dict[str, str]) -> str:
-    """A spreadsheet writes class 3 as 3.0. Two spellings of one word are more likely a slip than two classes."""
-    name = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(label).strip()))
-    if re.fullmatch(r"-?\d+\.\d+", name):
-        raise DataError(
-            f"{where}: {name} is a quantity, not a class. For regression, give IndexSource (path, value) pairs."
-        )
-    word = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-    if len(word) > 1 and spellings.setdefault(word, name) != name:
-        raise DataError(
-            f"{where}: {name!r} looks like the earlier {spellings[word]!r}. Spell them alike, or rename one."
-        )
-    return name
 
 
 class TableSource(ArraySource):

@@ -14,7 +14,7 @@ from ..errors import DataError
 from ..files import IMAGE_SUFFIXES, existing_folder, file_names
 from ..items import in_class_order
 from ..sources import Sample, Source
-from ..tables.source import read_labels
+from ..tables.labels import read_labels
 
 
 def get_image_files(path: Any, recurse: bool = True) -> list[Path]:

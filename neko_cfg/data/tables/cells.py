@@ -1,0 +1,35 @@
+"""What the text of one cell means."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import Any
+
+# What R, pandas, databases and spreadsheets write where there is no value. "None" is too often a real category.
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?")
+
+_SWAPPED_MARKS = str.maketrans(",.", ".,")
+
+
+def as_number(cell: str, decimal_mark: str = ".") -> float | None:
+    try:  # beside decimal commas a point marks thousands, and the swap makes that fail
+        return float(cell.translate(_SWAPPED_MARKS) if decimal_mark == "," else cell)
+    except ValueError:
+        return None
+
+
+def starts_like_a_number(cell: str) -> bool:
+    """As "3 kg", "$4" and "31/01/2024" do, which are more likely numbers that went wrong than names."""
+    return re.match(r"\W*\d", cell) is not None
+
+
+def class_name(label: Any) -> str:
+    """A spreadsheet writes class 3 as 3.0, and macOS stores accents apart from their letters."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(label).strip()))
+
+
+def folded(name: str) -> str:
+    """What the spellings of one word share. Single letters keep their case, which tells classes apart."""
+    word = unicodedata.normalize("NFKC", name).rstrip(".") or name
+    return word.casefold() if len(word) > 1 else name
