@@ -2,12 +2,15 @@
 
 from .dataset import BaseDataset
 from .errors import DataError
+from .fitted import Fitted
 from .items import Categorize, RandomSplitter, RegexLabeller, parent_label, uniqueify, using_attr
 from .lists import DataLoaders, Datasets, TfmdDL, TfmdLists, show_at
 from .loader import Loader
 from .pipeline import Compose, Pipeline
+from .samplers import ClassBalanced, Sampler, SamplesPerClass, Weighted
 from .show import show_image, show_title, show_titled_image
-from .sources import ArraySource, IndexSource, Source, Split
+from .sources import ArraySource, IndexSource, Source
+from .split import Split
 from .tables.source import TableSource
 from .transform import ItemTransform, Transform
 from .types import Category, ImageArray, PILImage, PILMask, TensorCategory, TensorImage, TensorMask, fastuple
@@ -40,6 +43,7 @@ __all__ = [
     "Categorize",
     "Category",
     "CenterCrop",
+    "ClassBalanced",
     "ColorJitter",
     "Compose",
     "DataError",
@@ -47,6 +51,7 @@ __all__ = [
     "Datasets",
     "Digits",
     "FashionMNIST",
+    "Fitted",
     "FixedBucket",
     "FlipItem",
     "ImageArray",
@@ -70,6 +75,8 @@ __all__ = [
     "RatioBucket",
     "RegexLabeller",
     "Resize",
+    "Sampler",
+    "SamplesPerClass",
     "Source",
     "Split",
     "TableSource",
@@ -81,6 +88,7 @@ __all__ = [
     "ToTensor",
     "Transform",
     "UnlabelledSource",
+    "Weighted",
     "aug_transforms",
     "fastuple",
     "get_image_files",

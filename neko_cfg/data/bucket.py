@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +9,12 @@ import numpy as np
 
 class Group(NamedTuple):
     indices: Any
-    size: tuple[int, int] | None
+    size: tuple[int, ...] | None  # (height, width) for images, (length,) for sequences
 
 
 class Bucket:
     """Any samples may share a batch. Subclass it with `groups`."""
 
-    def groups(self, count: int, size_of: Callable[[int], tuple[int, int]]) -> list[Group]:
-        """`size_of` gives a sample's (height, width), and may have to open its file."""
-        return [Group(np.arange(count), None)]
+    def groups(self, dataset: Any) -> list[Group]:
+        """The samples that may share a batch, with the size that they are brought to."""
+        return [Group(np.arange(len(dataset)), None)]

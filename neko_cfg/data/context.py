@@ -26,7 +26,7 @@ _MASK = 2**64 - 1
 GLOBAL_RANDOMNESS = threading.RLock()
 
 
-def _scrambled(keys: Any) -> Any:
+def scrambled(keys: Any) -> Any:
     """SplitMix64's finaliser, on an array of unsigned 64-bit integers."""
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -44,12 +44,13 @@ class Context:
     keys: Any  # one for each sample
     split: int | None = None
     is_batch: bool = False  # whether arrays have a first axis of samples
-    size: tuple[int, int] | None = None  # the (height, width) that the bucket chose
+    size: tuple[int, ...] | None = None  # what the bucket chose: (height, width), or (length,)
     is_whole_batch: bool = False  # whether these samples are exactly one batch, as the network will see it
     is_resized_at_once: bool = False  # to that size, so that a large file need not be decoded in full
     uses: dict[str, int] = field(default_factory=dict)  # how often each kind of step has drawn
     salt: int = 0
     on_step: Callable[[str, Any], None] | None = None
+    stop_at: Any = None  # a step that is being fitted, and so wants the sample as it arrives
 
     def advance(self, kind: str) -> None:
         """Begin a random step. All that it draws for one sample, as for an image and its mask, is the same."""
@@ -58,17 +59,22 @@ class Context:
 
     def uniform(self, count: int) -> Any:
         """`count` rows of numbers in [0, 1), with one column for each sample."""
-        salts = _scrambled(np.arange(count, dtype=np.uint64) + np.uint64(self.salt & _MASK))
-        return (_scrambled(salts[:, None] ^ self.keys) >> np.uint64(11)) * 2.0**-53
+        salts = scrambled(np.arange(count, dtype=np.uint64) + np.uint64(self.salt & _MASK))
+        return (scrambled(salts[:, None] ^ self.keys) >> np.uint64(11)) * 2.0**-53
 
     def seed(self) -> int:
         return int(self.uniform(1)[0, 0] * 2**32)
 
     def of_sample(self, index: int) -> Context:
         keys = self.keys[index : index + 1]
-        return Context(keys, self.split, size=self.size, uses=dict(self.uses), on_step=self.on_step)
+        return Context(keys, self.split, size=self.size, uses=dict(self.uses), salt=self.salt, on_step=self.on_step)
 
 
+class Arrived(BaseException):
+    """Carries a sample out from the step that the context stops at, past the steps that name errors."""
+
+
+# `encodes`, `handle` and `pixels` are called with the value alone, so the context goes beside their calls.
 _CURRENT: ContextVar[Context | None] = ContextVar("context", default=None)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,16 +12,46 @@ import numpy as np
 
 from .bucket import Bucket, Group
 from .collate import as_dict, select, stack
-from .context import Context, entered, seeded_globals
+from .context import VALIDATION, Arrived, Context, entered, sample_keys, seeded_globals
 from .errors import DataError, fail
+from .fitted import Fitted
 from .items import common_classes
 from .pipeline import Compose, Mapped
+from .roster import Roster, recognised
+from .samplers import Sampler
 from .sources import IndexSource, Joined, Source
 from .types import Category
 
 
+class _Arriving(Sequence[Any]):
+    """A source's samples as they reach one step, with no augmentation."""
+
+    def __init__(self, source: Source, steps: list[Compose], stop_at: Any) -> None:
+        self._source, self._steps, self._stop_at = source, Compose(steps), stop_at
+        self._keys = sample_keys([0], len(source))
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def __getitem__(self, index: Any) -> Any:
+        index = range(len(self))[index]
+        if isinstance(index, range):
+            return [self[position] for position in index]
+        try:
+            with entered(Context(self._keys[index : index + 1], VALIDATION, stop_at=self._stop_at)):
+                self._steps(self._source[index])
+            raise DataError("the step is not reached outside training, so it cannot be fitted.", self._stop_at.name)
+        except Arrived as arrived:
+            return arrived.args[0]
+        except Exception as error:
+            fail(error, item=self._source.name(index))
+
+
 class BaseDataset:
-    """`source` is one source or several by name. `handler` acts on each sample, `batch_handler` on each batch."""
+    """`source` is one source or several by name. `handler` acts on each sample, `batch_handler` on each batch.
+
+    A `sampler` chooses the samples of each training epoch; without one, an epoch has each sample once.
+    """
 
     def __init__(
         self,
@@ -31,23 +62,30 @@ class BaseDataset:
         batch_size: int = 32,
         loss_weight: float = 1.0,
         drop_last: bool = False,
+        sampler: Sampler | None = None,
     ) -> None:
         if type(batch_size) is not int or batch_size < 1:
             raise DataError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
-        given = source.values() if isinstance(source, Mapping) else [source]
-        built = [part() if isinstance(part, functools.partial) else part for part in given if part is not None]
-        self._sources = [part if isinstance(part, Source) else IndexSource(part) for part in built]
-        self.use_classes(common_classes([part.classes for part in self._sources if part.classes]))
+        given = source if isinstance(source, Mapping) else {"source": source}
+        built = {key: part() if isinstance(part, functools.partial) else part for key, part in given.items()}
+        self.sources: dict[str, Source] = {
+            str(key): part if isinstance(part, Source) else IndexSource(part)
+            for key, part in built.items()
+            if part is not None
+        }
+        self._rosters: dict[str, Roster] = {}
+        self.use_classes(common_classes([part.classes for part in self.sources.values() if part.classes]))
         if not len(self):
             raise DataError("the dataset has no samples. Check its source, and the size of a Split.")
         self.handler, self.batch_handler = Compose(handler), Compose(batch_handler)
-        self.bucket = bucket or Bucket()
+        self.bucket, self.sampler = bucket or Bucket(), sampler
         self.batch_size, self.loss_weight, self.drop_last = batch_size, loss_weight, drop_last
 
     def __len__(self) -> int:
         return len(self.source)
 
     def __getitem__(self, index: int) -> Any:
+        self.fit()
         return Mapped(self.source, self.handler)[range(len(self))[index]]  # type: ignore[arg-type]
 
     @property
@@ -60,15 +98,90 @@ class BaseDataset:
 
     @property
     def is_multi_label(self) -> bool:
-        return any(source.classes and np.ndim(source.labels) == 2 for source in self._sources)
+        return any(source.classes and np.ndim(source.labels) == 2 for source in self.sources.values())
 
     def use_classes(self, classes: list[str]) -> None:
         """Number the labels by these names, as another dataset does."""
-        self.source = Joined(self._sources, classes)
+        self.source = Joined(list(self.sources.values()), classes)
+        self._forget()
+
+    def _forget(self) -> None:
+        for derived in ("groups", "labels", "sample_weights"):
+            vars(self).pop(derived, None)
+
+    def rosters(self) -> dict[str, Roster]:
+        """Which samples each source has, and which it leaves out."""
+        return self._rosters or {key: Roster.of(source) for key, source in self.sources.items()}
+
+    def use_rosters(self, stored: Mapping[str, Roster], barred: Any) -> list[str]:
+        """Take the samples that a run had here, and none with a digest in `barred`. Gives what has changed since."""
+        found = {key: recognised(source, stored.get(key), barred) for key, source in self.sources.items()}
+        self.sources = {key: result.source for key, result in found.items()}
+        self._rosters = {key: result.roster for key, result in found.items()}
+        self.use_classes(self.classes or [])
+        return [result.changes for result in found.values() if result.changes]
+
+    @functools.cached_property
+    def _fitted_parts(self) -> list[tuple[str, Any]]:
+        """Sources of one kind share a state. Steps of one kind, as for two languages, have one each."""
+        wholes = (source.origin()[0] for source in self.sources.values())
+        parts: list[tuple[str, Any]] = [(whole.state_name, whole) for whole in wholes if isinstance(whole, Fitted)]
+        counts = Counter[str]()
+        for step in dict.fromkeys([*self.handler.all_steps(), *self.batch_handler.all_steps()]):
+            if isinstance(step, Fitted):
+                counts[step.state_name] += 1
+                parts.append((f"{step.state_name} {counts[step.state_name]}".removesuffix(" 1"), step))
+        return parts
+
+    def fit(self) -> None:
+        """Fit the sources and steps that learn from the training data, unless that has been done."""
+        firsts: dict[str, Fitted] = {}
+        for name, part in self._fitted_parts:
+            first = firsts.setdefault(name, part)
+            if part.is_fitted:
+                continue
+            if first is not part:
+                part.load_state_dict(first.state_dict())
+            else:
+                part.fit(self._training_data(part))
+            part.is_fitted = True
+
+    def _training_data(self, part: Any) -> Any:
+        sources = [source.training_part() for source in self.sources.values()]
+        if isinstance(part, Source):
+            return np.concatenate([rows for whole, rows in (source.origin() for source in sources) if whole is part])
+        return _Arriving(Joined(sources, self.classes or []), [self.handler, self.batch_handler], part)
+
+    @property
+    def fitted(self) -> dict[str, Any]:
+        """The `Fitted` sources and steps by name, once they are fitted."""
+        self.fit()
+        return dict(reversed(self._fitted_parts))
+
+    def fitted_state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self.fitted.items()}
+
+    def use_fitted(self, state: Mapping[str, Any]) -> None:
+        """Take what the training data's parts of the same names learnt."""
+        for name, part in self._fitted_parts:
+            if name not in state:
+                raise DataError(f"{name} must be fitted in training, but the training data has none. Add it there.")
+            part.load_state_dict(state[name])
+            part.is_fitted = True
+        self._forget()
+
+    @functools.cached_property
+    def labels(self) -> Any:
+        return self.source.column("label")
+
+    @functools.cached_property
+    def sample_weights(self) -> Any:
+        return (self.sampler or Sampler()).weights(self)
 
     @functools.cached_property
     def groups(self) -> list[Group]:
-        return self.bucket.groups(len(self), self.source.image_size)
+        self.fit()
+        return self.bucket.groups(self)
 
     def load(self, indices: Any, context: Context) -> Any:
         """These samples, through the handler, as one batch. `context` has a key for each."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from numbers import Integral
+from os import PathLike
 from typing import Any, Self
 
 from .context import TRAINING, VALIDATION
 from .dataset import BaseDataset
+from .digests import value_digests
 from .errors import DataError
 from .loader import Loader, MindSporeLoader
 from .pipeline import Compose, Mapped, Parallel, Pipeline
 from .show import Panel
-from .sources import Source
+from .sources import Source, Subset
 from .transform import brief
 
 
@@ -20,6 +23,7 @@ class TfmdLists(Mapped):
     """Items seen through one pipeline, which is fitted to the training split alone."""
 
     step: Compose
+    _whole: TfmdLists | None = None  # what this is a split of
 
     def __init__(self, items: Sequence[Any], tfms: Any = None, splits: Sequence[Sequence[int]] | None = None) -> None:
         super().__init__(items, tfms if isinstance(tfms, Compose) else Pipeline(tfms))
@@ -28,13 +32,13 @@ class TfmdLists(Mapped):
 
     def subset(self, split_idx: int) -> Self:
         part = self.over([self.items[index] for index in self.splits[split_idx]])
-        part.split_idx = split_idx
+        part.split_idx, part._whole = split_idx, self
         return part
 
     def over(self, items: Sequence[Any]) -> Self:
         """The fitted pipeline over other items."""
         other = copy.copy(self)
-        other.items, other.splits = items, (range(len(items)), ())
+        other.items, other.splits, other._whole = items, (range(len(items)), ()), None
         return other
 
     @property
@@ -96,6 +100,22 @@ class _Items(Source):
     def name(self, index: int) -> str:
         return f"item {index}, {brief(self.items[index])}"
 
+    def sample_names(self) -> list[str] | None:
+        return [str(item) for item in self.items] if all(isinstance(item, PathLike) for item in self.items) else None
+
+    def digests(self) -> Any:
+        # Bare numbers are positions in data that the steps hold, and say nothing of the content.
+        is_known = isinstance(self.items, (list, tuple)) and not isinstance(self.items[0], Integral)
+        return value_digests(self.items) if is_known else None
+
+
+def _as_source(lists: TfmdLists) -> Source:
+    whole = lists._whole
+    if whole is None or lists.split_idx is None:
+        return _Items(lists)
+    items = _Items(lists.over(whole.items))
+    return Subset(items, whole.splits[lists.split_idx], None if lists.split_idx == TRAINING else whole.splits[TRAINING])
+
 
 class TfmdDL(Loader):
     """A loader over `TfmdLists` or `Datasets`. It shuffles and augments when those are a training split."""
@@ -133,7 +153,7 @@ class TfmdDL(Loader):
 
     def _dataset(self, batch_size: int, drop_last: bool) -> BaseDataset:
         steps = [self.lists.step, self.after_item]
-        return BaseDataset(_Items(self.lists), steps, self.after_batch, batch_size=batch_size, drop_last=drop_last)
+        return BaseDataset(_as_source(self.lists), steps, self.after_batch, batch_size=batch_size, drop_last=drop_last)
 
 
 class DataLoaders:

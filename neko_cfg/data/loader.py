@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,13 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from .bucket import Group
 from .collate import count, select
 from .context import TRAINING, VALIDATION, Context, entered, sample_keys
 from .dataset import BaseDataset
 from .errors import DataError
 from .show import grid, show_sample
-from .transform import Transform
 
 _CHUNK_BYTES = 256 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
 
@@ -29,6 +28,14 @@ class Batch(NamedTuple):
     data: Any
     size: int  # this rank's samples; 0 if `data` is only a filler, since every rank must take a step
     total: int  # the samples of all ranks
+
+
+class _Planned(NamedTuple):
+    """One batch, for all ranks together."""
+
+    indices: Any
+    keys: Any  # for each sample's random draws
+    size: tuple[int, ...] | None
 
 
 @dataclass
@@ -68,66 +75,71 @@ class Loader:
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from `start` on. Nothing before that is read."""
         dataset: BaseDataset = self.dataset
-        keys = sample_keys(self._entropy(number), len(dataset))
         chunks = self._chunks(self._plan(number)[start:])
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         workers = self.workers if self.workers is not None else 0 if dataset.source.is_stacked else min(cpus, 8)
-        for batches in _fetched(functools.partial(self._load, keys), chunks, workers):
+        for batches in _fetched(self._load, chunks, workers):
             yield from batches
 
     def _entropy(self, epoch: int) -> tuple[int, ...]:
         return (*np.atleast_1d(self.seed).tolist(), epoch)
 
-    def _plan(self, epoch: int) -> list[Group]:
-        """Every batch of the epoch, for all ranks together."""
+    def _plan(self, epoch: int) -> list[_Planned]:
         generator = np.random.default_rng(self._entropy(epoch))
         shuffle = self.training if self.shuffle is None else self.shuffle
         size, plan = self.dataset.batch_size * self.ranks, []
-        for indices, image_size in self.dataset.groups:
-            order = generator.permutation(indices) if shuffle else indices
+        for order, keys, group_size in self._orders(epoch, shuffle, generator):
             drops = self.training and self.dataset.drop_last and len(order) >= size
             starts = range(0, len(order) - drops * (size - 1), size)
-            plan += [Group(order[start : start + size], image_size) for start in starts]
+            plan += [_Planned(order[start : start + size], keys[start : start + size], group_size) for start in starts]
         return (
             [plan[index] for index in generator.permutation(len(plan))]
             if shuffle and len(self.dataset.groups) > 1
             else plan
         )
 
-    def _chunks(self, plan: list[Group]) -> Iterator[list[Group]]:
+    def _orders(self, epoch: int, shuffle: bool, generator: np.random.Generator) -> Iterator[_Planned]:
+        """All that the epoch takes from each of the bucket's groups."""
+        dataset: BaseDataset = self.dataset
+        if dataset.sampler is None or not self.training:
+            keys = sample_keys(self._entropy(epoch), len(dataset))
+            for indices, size in dataset.groups:
+                order = generator.permutation(indices) if shuffle else indices
+                yield _Planned(order, keys[order], size)
+            return
+        # A key for each draw, so that a sample that comes twice is augmented in two ways.
+        for number, (group, draws) in enumerate(zip(dataset.groups, dataset.sampler.counts(dataset), strict=True)):
+            if draws:
+                order = dataset.sampler.draw(dataset, np.asarray(group.indices), draws, self.ranks, generator)
+                yield _Planned(order, sample_keys((*self._entropy(epoch), number), draws), group.size)
+
+    def _chunks(self, plan: list[_Planned]) -> Iterator[list[_Planned]]:
         """Batches to load together. Draws go by sample, so this changes only the speed."""
         source, length = self.dataset.source, 1
         # The user's code is seeded once for all that it is given, so it must always be given the same.
-        if source.is_stacked and not any(step.is_foreign for step in _all_steps(self.dataset.handler)):
+        if source.is_stacked and not any(step.is_foreign for step in self.dataset.handler.all_steps()):
             raw = sum(np.asarray(part).nbytes for part in source[0].values())
-            pixels = max((group.size[0] * group.size[1] for group in self.dataset.groups if group.size), default=0)
+            pixels = max((math.prod(group.size) for group in self.dataset.groups if group.size), default=0)
             length = max(1, _CHUNK_BYTES // (max(raw, pixels, 256) * self.dataset.batch_size))
         for _, alike in itertools.groupby(plan, key=lambda group: group.size):
             while chunk := list(itertools.islice(alike, length)):
                 yield chunk
 
-    def _load(self, keys: Any, chunk: list[Group]) -> list[Batch]:
-        shares = [group.indices[self.rank :: self.ranks] for group in chunk]
-        taken = [share if len(share) else group.indices[:1] for share, group in zip(shares, chunk, strict=True)]
-        indices = np.concatenate(taken)
-        context = Context(keys[indices], TRAINING if self.training else VALIDATION, is_batch=True, size=chunk[0].size)
+    def _load(self, chunk: list[_Planned]) -> list[Batch]:
+        shares = [slice(self.rank if self.rank < len(batch.indices) else 0, None, self.ranks) for batch in chunk]
+        indices = np.concatenate([batch.indices[share] for batch, share in zip(chunk, shares, strict=True)])
+        keys = [batch.keys[share] for batch, share in zip(chunk, shares, strict=True)]
+        split = TRAINING if self.training else VALIDATION
+        context = Context(np.concatenate(keys), split, is_batch=True, size=chunk[0].size)
         loaded, batches, start = self.dataset.load(indices, context), [], 0
-        for group, share, own in zip(chunk, shares, taken, strict=True):
+        for batch, own in zip(chunk, keys, strict=True):
             data, start = select(loaded, slice(start, start + len(own))), start + len(own)
             if self.dataset.batch_handler.steps:
                 # Its draws must not repeat those of the handler's steps.
-                with entered(replace(context, keys=~keys[own], uses={}, is_whole_batch=True)):
+                with entered(replace(context, keys=~own, uses={}, is_whole_batch=True)):
                     data = self.dataset.batch_handler(data)
-            batches.append(Batch(data, len(share), len(group.indices)))
+            batches.append(Batch(data, len(own) * (self.rank < len(batch.indices)), len(batch.indices)))
         return batches
-
-
-def _all_steps(step: Any) -> Iterator[Any]:
-    yield step
-    for held in vars(step).values():
-        for inner in held if isinstance(held, list) else [held]:
-            if isinstance(inner, Transform):
-                yield from _all_steps(inner)
 
 
 def _fetched(load: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> Iterator[Any]:

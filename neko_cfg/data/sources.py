@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image
 
+from ..config.errors import suggest
 from .collate import as_dict
+from .digests import row_digests, value_digests
 from .errors import DataError
 from .items import class_index
-from .types import channels_last, read_image, with_masks
+from .types import channels_last, like, read_image, with_masks
 
 Sample = dict[str, Any]
 
@@ -23,6 +27,7 @@ class Source:
     labels: Any = None  # all of them, where they are known without reading the samples
     gives_labels = True  # false if steps make them, so that they cannot be renumbered here
     is_stacked = False  # whether `__getitem__` also takes an array of indices, and gives a batch
+    is_part = False  # whether it was split from a larger source
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -45,6 +50,40 @@ class Source:
         """How an error refers to a sample."""
         return f"sample {index}"
 
+    def column(self, key: str) -> Any:
+        """One entry of every sample."""
+        samples = (as_dict(self[index]) for index in range(len(self)))
+        return [_entry(sample, key) for sample in samples]
+
+    def sample_names(self) -> list[str] | None:
+        """A lasting name for each sample, by which a run knows it after others are added or removed."""
+        return None
+
+    def digests(self) -> Any:
+        """A number for each sample's content, without its label, by which a run knows it under any name."""
+        return None
+
+    @functools.cached_property
+    def identity(self) -> tuple[list[str] | None, Any]:
+        names = self.sample_names()
+        return None if names is None else [str(name) for name in names], self.digests()
+
+    def origin(self) -> tuple[Source, Any]:
+        """The source that holds the samples, and their indices in it."""
+        return self, np.arange(len(self))
+
+    def over(self, indices: Any) -> Source:
+        """This source with other samples of its origin; with None, all of them."""
+        return self if indices is None else Subset(self, indices)
+
+    def admits(self, is_left_out: Any) -> Any:
+        """Which samples of the origin could join this source if they were new, given those that it must leave out."""
+        return np.ones(len(is_left_out), bool)
+
+    def training_part(self) -> Source:
+        """What to fit to: this source, or the other part if this one is held out."""
+        return self
+
     def image_size(self, index: int) -> tuple[int, int]:
         """(height, width) as the image will load, from its header alone if it is a file."""
         image = as_dict(self[index])["image"]
@@ -56,6 +95,17 @@ class Source:
                 return header.size if is_turned else header.size[::-1]
         except (OSError, ValueError):
             return read_image(image).size[::-1]  # bytes; or a broken file, which this reports
+
+
+def _entry(sample: Sample, key: str) -> Any:
+    if key not in sample:
+        raise DataError(f"the samples have no entry {key!r}; {suggest(key, sample)}")
+    return sample[key]
+
+
+def _inputs(sample: Sample) -> Sample:
+    """A sample stays the same one when its label is corrected or renumbered."""
+    return {key: sample[key] for key in sorted(sample, key=str) if key != "label"} or sample
 
 
 class ArraySource(Source):
@@ -77,6 +127,12 @@ class ArraySource(Source):
     def __getitem__(self, index: Any) -> Sample:
         return {key: array[index] for key, array in self.arrays.items()}
 
+    def column(self, key: str) -> Any:
+        return _entry(self.arrays, key)
+
+    def digests(self) -> Any:
+        return row_digests(list(_inputs(self.arrays).values()))
+
 
 class IndexSource(Source):
     """Any sequence of dicts, of (image, label) pairs or of images; another source too."""
@@ -88,7 +144,7 @@ class IndexSource(Source):
             )
         self.data = ArraySource(image=data) if isinstance(data, np.ndarray) else data
         if isinstance(self.data, Source):
-            self.labels, self.is_stacked = self.data.labels, self.data.is_stacked
+            self.labels, self.is_stacked, self.is_part = self.data.labels, self.data.is_stacked, self.data.is_part
         classes = getattr(data, "classes", None)
         self.classes = None if classes is None else [str(name) for name in classes]
 
@@ -107,31 +163,86 @@ class IndexSource(Source):
     def name(self, index: int) -> str:
         return self.data.name(index) if isinstance(self.data, Source) else super().name(index)
 
+    @property
+    def _inner(self) -> Source | None:
+        """The source that this one stands for, sample by sample."""
+        return self.data if isinstance(self.data, Source) and len(self.data) == len(self) else None
 
-class Split(IndexSource):
-    """The training or the validation part of a source. Each class is split in the same proportion."""
+    def column(self, key: str) -> Any:
+        return self._inner.column(key) if self._inner and not self.is_foreign else super().column(key)
 
-    def __init__(self, data: Any, train: bool = True, valid_fraction: float = 0.2, seed: int = 0) -> None:
-        super().__init__(data)
-        if not 0 < valid_fraction < 1:
-            raise DataError(f"valid_fraction must lie between 0 and 1, not {valid_fraction}.")
-        # RandomState's streams are frozen, so a run keeps its split under any later NumPy.
-        order = np.random.RandomState(seed).permutation(len(self.data))
-        if self.classes and np.ndim(self.labels) == 1:
-            order = order[np.argsort(self.labels[order], kind="stable")]
-        held_out = np.diff(np.floor(np.arange(len(order) + 1) * valid_fraction + 1e-9)) > 0
-        self.indices = np.sort(order[held_out != train])
-        self.labels = None if self.labels is None else self.labels[self.indices]
+    def digests(self) -> Any:
+        if isinstance(self.data, (list, tuple)):  # any other sequence may be slow to read, or random
+            return value_digests(_inputs(as_dict(sample)) for sample in self.data)
+        return None
+
+    def origin(self) -> tuple[Source, Any]:
+        return self._inner.origin() if self._inner else super().origin()
+
+    def over(self, indices: Any) -> Source:
+        return self._around(self._inner.over(indices)) if self._inner else super().over(indices)
+
+    def admits(self, is_left_out: Any) -> Any:
+        return self._inner.admits(is_left_out) if self._inner else super().admits(is_left_out)
+
+    def training_part(self) -> Source:
+        return self._around(self._inner.training_part()) if self._inner else self
+
+    def _around(self, data: Source) -> Source:
+        other = copy.copy(self)
+        other.data, other.labels = data, data.labels
+        return other
+
+
+class Subset(Source):
+    """Some samples of a source. If they are held out, `training` has the indices of those that are not."""
+
+    is_part = True
+
+    def __init__(self, data: Source, indices: Any, training: Any = None) -> None:
+        self.data, self.indices, self._training = data, np.asarray(indices, int), training
+        self.classes, self.gives_labels, self.is_stacked = data.classes, data.gives_labels, data.is_stacked
+        self.labels = None if data.labels is None else np.asarray(data.labels)[self.indices]
+        self._reader = data if not data.is_foreign or not data.gives_labels else IndexSource(data)
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __getitem__(self, index: Any) -> Any:
         inner = self.indices[index]
-        return super().__getitem__(inner if np.ndim(inner) else int(inner))
+        return self._reader[inner if np.ndim(inner) else int(inner)]
+
+    @property
+    def is_foreign(self) -> bool:
+        return super().is_foreign or self.data.is_foreign
 
     def name(self, index: int) -> str:
-        return super().name(int(self.indices[index]))
+        return self.data.name(int(self.indices[index]))
+
+    def column(self, key: str) -> Any:
+        return np.asarray(self.data.column(key))[self.indices]
+
+    def image_size(self, index: int) -> tuple[int, int]:
+        return self.data.image_size(int(self.indices[index]))
+
+    def origin(self) -> tuple[Source, Any]:
+        whole, indices = self.data.origin()
+        return whole, indices[self.indices]
+
+    def over(self, indices: Any) -> Source:
+        data = self.data.over(None)
+        return self._of(data, np.arange(len(data)) if indices is None else indices)
+
+    def admits(self, is_left_out: Any) -> Any:
+        return self.data.admits(is_left_out) & (self._training is None)
+
+    def training_part(self) -> Source:
+        return self if self._training is None else self._of(self.data, self._training)
+
+    def _of(self, data: Source, indices: Any) -> Source:
+        other = copy.copy(self)  # of the same class, in case that is the user's
+        Subset.__init__(other, data, indices)
+        return other
 
 
 class Joined(Source):
@@ -148,17 +259,35 @@ class Joined(Source):
 
     def __getitem__(self, index: Any) -> Any:
         which, inner = (0, index) if np.ndim(index) else self._locate(index)
-        sample, new_indices = self.sources[which][inner], self._renumbering[which]
-        if new_indices is None or "label" not in sample:
+        sample = self.sources[which][inner]
+        if self._renumbering[which] is None or "label" not in sample:
             return sample
-        label = np.asarray(sample["label"])
-        if label.ndim == np.ndim(index):
-            return sample | {"label": new_indices[label]}
-        return sample | {"label": label @ (new_indices[:, None] == np.arange(self.num_classes)).astype(label.dtype)}
+        return sample | {"label": self._renumbered(np.asanyarray(sample["label"]), which, np.ndim(index))}
+
+    def _renumbered(self, label: Any, which: int, batch_axes: int) -> Any:
+        new_indices = self._renumbering[which]
+        if new_indices is None:
+            return label
+        if label.ndim == batch_axes:
+            return new_indices[label]
+        if label.ndim == batch_axes + 1:
+            return label @ (new_indices[:, None] == np.arange(self.num_classes)).astype(label.dtype)
+        is_class = (label >= 0) & (label < len(new_indices))  # a mask's other values are void
+        return like(label, np.where(is_class, new_indices[np.where(is_class, label, 0)], label))
 
     def name(self, index: int) -> str:
         which, inner = self._locate(index)
         return self.sources[which].name(inner)
+
+    def image_size(self, index: int) -> tuple[int, int]:
+        which, inner = self._locate(index)
+        return self.sources[which].image_size(inner)
+
+    def column(self, key: str) -> Any:
+        if key != "label":
+            return np.concatenate([source.column(key) for source in self.sources])
+        labels = (source.column(key) if source.labels is None else source.labels for source in self.sources)
+        return np.concatenate([self._renumbered(np.asarray(part), which, 1) for which, part in enumerate(labels)])
 
     @property
     def is_foreign(self) -> bool:

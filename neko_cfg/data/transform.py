@@ -7,7 +7,7 @@ import inspect
 import reprlib
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import context as contexts
@@ -103,6 +103,8 @@ class Transform(metaclass=_KeepsOverloads):
         if context is None:
             with contexts.entered(contexts.ad_hoc(split_idx)):
                 return self(value)
+        if context.stop_at is self:
+            raise contexts.Arrived(value)
         if self.split_idx is not None and self.split_idx != (context.split if split_idx is None else split_idx):
             return value
         if self.needs_single(context):
@@ -117,6 +119,14 @@ class Transform(metaclass=_KeepsOverloads):
     def unrolled(self) -> list[Transform]:
         """The smallest steps that together do what this one does."""
         return [self]
+
+    def all_steps(self) -> Iterator[Transform]:
+        """This step and every step inside it."""
+        yield self
+        for held in vars(self).values():
+            for inner in held if isinstance(held, list) else [held]:
+                if isinstance(inner, Transform):
+                    yield from inner.all_steps()
 
     def needs_single(self, context: contexts.Context) -> bool:
         """Whether the samples at hand must come one by one. A batch handler asks for the batch."""

@@ -98,7 +98,7 @@ class PILMask(_Picture):
         return _Picture._converted(image, "L" if len(image.getbands()) > 1 else mode)
 
 
-def read_image(source: Any, at_least: tuple[int, int] | None = None) -> Image.Image:
+def read_image(source: Any, at_least: tuple[int, ...] | None = None) -> Image.Image:
     """`at_least` lets a large JPEG decode at a fraction of its size."""
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else os.fspath(source)) as image:

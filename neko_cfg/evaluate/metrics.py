@@ -39,29 +39,25 @@ class Metrics(dict[str, Metric]):
         """Say what the labels are: the label that the loss ignores, and the axis where it has the classes."""
         self._task = Task(classes, ignore_index, class_axis, bool(getattr(dataset, "is_multi_label", False)))
 
-    def suit(self, dataset: Any) -> None:
-        self.adapt(dataset, None, None, None)
-
     def direction(self, name: str) -> bool | None:
         """Whether a higher score is better; None if that is neither declared nor known."""
         return self[name].higher_is_better
 
-    def score(self, batches: Iterable[Any]) -> dict[str, Any]:
+    def score(self, batches: Iterable[tuple[list[Any], dict[str, Any]]]) -> dict[str, Any]:
         """Each metric over batches of (positional, keywords), as a number, a list or a picture."""
         for metric in self.values():
             metric.task = self._task
             metric.clear()
         taken: dict[str, list[str]] = {}
-        for batch in batches:
-            values, keywords = batch if isinstance(batch[-1], dict) else (batch, {})
+        for values, keywords in batches:
             taken = taken or self._keywords_taken(keywords)
             for name, metric in self.items():
                 metric.update(*values, **{key: keywords[key] for key in taken[name]})
-        return {name: as_plain(metric.eval()) if taken else np.nan for name, metric in self.items()}
+        return {name: _plain(metric.eval()) if taken else np.nan for name, metric in self.items()}
 
     def _keywords_taken(self, keywords: Iterable[str]) -> dict[str, list[str]]:
         taken = {name: [key for key in keywords if _takes(metric.receiver, key)] for name, metric in self.items()}
-        for key in set(keywords).difference(*taken.values()):
+        for key in set(keywords) - {key for keys in taken.values() for key in keys}:
             raise ConfigError(f"no metric takes the keyword {key!r}.", fix="add it to `totals`, or drop its route.")
         return taken
 
@@ -100,10 +96,10 @@ def _name_of(kind: type) -> str:
     return _SHORT_NAMES.get(kind) or kind.__name__.lower().replace("accuracy", "acc")
 
 
-def as_plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """Python numbers and lists, from arrays and tensors. A picture stays one."""
     if isinstance(value, (list, tuple)):
-        return [as_plain(part) for part in value]
+        return [_plain(part) for part in value]
     if isinstance(value, Image.Image):
         return value
     return np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value).tolist()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,8 +41,8 @@ class FixedBucket(BaseBucket):
     def __init__(self, target_size: Size = 224) -> None:
         self.size = height_and_width(target_size)
 
-    def groups(self, count: int, size_of: Callable[[int], tuple[int, int]]) -> list[Group]:
-        return [Group(np.arange(count), self.size)]
+    def groups(self, dataset: Any) -> list[Group]:
+        return [Group(np.arange(len(dataset)), self.size)]
 
 
 class RatioBucket(BaseBucket):
@@ -52,8 +51,9 @@ class RatioBucket(BaseBucket):
     def __init__(self, target_area: int = 224 * 224, step_size: int = 8, num_bucket: int = 5) -> None:
         self.target_area, self.step_size, self.num_bucket = target_area, step_size, num_bucket
 
-    def groups(self, count: int, size_of: Callable[[int], tuple[int, int]]) -> list[Group]:
-        ratios = np.array([math.log(width / height) for height, width in map(size_of, range(count))])
+    def groups(self, dataset: Any) -> list[Group]:
+        shapes = map(dataset.source.image_size, range(len(dataset)))
+        ratios = np.array([math.log(width / height) for height, width in shapes])
         centres = np.linspace(np.quantile(ratios, 0.01), np.quantile(ratios, 0.99), self.num_bucket)
         for _ in range(20):  # k-means, which settles quickly in one dimension
             nearest = np.abs(ratios[:, None] - centres).argmin(1)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...config.errors import nearest
+from ..digests import file_digests
 from ..errors import DataError
 from ..files import IMAGE_SUFFIXES, existing_folder, file_names
 from ..items import in_class_order
@@ -39,6 +40,12 @@ class UnlabelledSource(Source):
 
     def name(self, index: int) -> str:
         return os.path.join(self.root, self.names[index])
+
+    def sample_names(self) -> list[str]:
+        return [_composed(name) for name in self.names]
+
+    def digests(self) -> Any:
+        return file_digests(map(self.name, range(len(self))))
 
     def _set_classes(self, labels: list[Any]) -> None:
         """Each label is a class name or, for all samples alike, a list of them."""

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
-from ..sources import ArraySource, Split
+from ..sources import ArraySource
+from ..split import Split
 from ..types import ImageArray
 
 

@@ -1,7 +1,7 @@
 """Your own images, in a folder for each class: neko-train image_folder.py data_root=photos"""
 
 from cfgs.py.train import train_base
-from neko_cfg import neko_cfg
+from neko_cfg import neko_cfg, ref
 from neko_cfg.data import BaseDataset, FixedBucket, ImageFolderSource, Normalize, RandomHorizontalFlip, Split, ToTensor
 from neko_cfg.data.handler import HandlerChain, ImageHandler, LoadImageHandler
 from neko_cfg.evaluate import Accuracy, Evaluator
@@ -13,13 +13,13 @@ from neko_cfg.train.schedules import CosineSchedule
 @neko_cfg
 def part(images, train):
     return BaseDataset(batch_size=32,
-        source=dict(data_source1=Split(data=images, train=train, valid_fraction="${valid_fraction}")),
+        source=dict(data_source1=Split(data=images, train=train, valid_fraction=ref("valid_fraction"))),
         handler=HandlerChain(
             load=LoadImageHandler(),
             bucket=FixedBucket.handler,
             image=ImageHandler(transform=[RandomHorizontalFlip(), ToTensor(), Normalize(mean=0.5, std=0.25)]),
         ),
-        bucket=FixedBucket(target_size="${image_size}"),
+        bucket=FixedBucket(target_size=ref("image_size")),
     )
 
 
@@ -31,7 +31,7 @@ def make_cfg():
         image_size=64,
         valid_fraction=0.2,
         num_classes=images.num_classes,
-        model=dict(wrapper=SingleWrapper(model=SmallConvNet(num_classes="${num_classes}", in_channels=3))),
+        model=dict(wrapper=SingleWrapper(model=SmallConvNet(num_classes=ref("num_classes"), in_channels=3))),
         data_train=dict(dataset1=part(images, train=True)),
         train=dict(train_epochs=20, optimizer=dict(learning_rate=3e-3), lr_scheduler=CosineSchedule()),
         evaluator=Evaluator(dataset=part(images, train=False), metrics=dict(acc=Accuracy())),
