@@ -38,7 +38,7 @@ from .tree import (
 
 __all__ = ["NeedsBuilding", "Resolver", "circular", "is_plain"]
 
-_LAZY_IMPORT = re.compile(r"\$\{lazy_import:([\w.]+)\}")  # a dotted name when read, and the object when built
+_LAZY_IMPORT = r"\$\{lazy_import:([\w.]+)\}"  # a dotted name when read, and the object when built
 
 
 def _computed_target(*arguments: Any, **keywords: Any) -> None:
@@ -210,7 +210,7 @@ class Resolver:
         if not has_reference(place.value):
             return place.holding(Ready(unescape(place.value)))
         text = with_braces(place.value)
-        if text.startswith("${lazy_import:") and (name := _LAZY_IMPORT.fullmatch(text)):
+        if text.startswith("${lazy_import:") and (name := re.fullmatch(_LAZY_IMPORT, text)):
             return place.holding(Ready(find_target(name[1], place) if self._may_import else name[1]))
         if whole := SIMPLE_REFERENCE.fullmatch(text):
             found = self.copy(self.referent(place, whole[1]), place)

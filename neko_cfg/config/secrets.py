@@ -14,7 +14,7 @@ from .tree import Place, format_path, is_text, parse_path, walk
 
 SHORTEST = 8
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+"
 _ENDINGS = (" token", " secret", " password", " credential", " api key", " access key")
 _TOKENIZER_WORDS = frozenset({
     "audio", "begin", "blank", "bos", "class", "cls", "delimiter", "end", "eod", "eol", "eos", "eot", "image", "mask",
@@ -25,7 +25,7 @@ _TOKENIZER_WORDS = frozenset({
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable or key of this name holds a secret: `HUB_TOKEN` and `db.apiKey` do, `pad_token` does not."""
-    words = ["", *map(str.lower, _WORD.findall(name))]
+    words = ["", *map(str.lower, re.findall(_WORD, name))]
     return " ".join(words).endswith(_ENDINGS) and not (words[-1] == "token" and words[-2] in _TOKENIZER_WORDS)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType
@@ -32,15 +33,13 @@ def running_line() -> Origin | None:
 def run_at(origin: Origin, function: Any, *arguments: Any) -> Any:
     """Call a function from a frame at that line, so that tracebacks and messages show it."""
     caller = next(config_frames()).f_code
-    code = _CALL.replace(co_filename=origin.file, co_firstlineno=origin.line, co_name=caller.co_name)
+    code = _compiled_call().replace(co_filename=origin.file, co_firstlineno=origin.line, co_name=caller.co_name)
     return FunctionType(code, {"__neko_call__": None})(function, arguments)
 
 
+@functools.cache
 def _compiled_call() -> CodeType:
     syntax = ast.parse("lambda function, arguments: function(*arguments)", mode="eval")
     for part in ast.walk(syntax):
         vars(part).update(col_offset=-1, end_col_offset=-1)  # so that a traceback underlines nothing
     return next(part for part in compile(syntax, "", "eval").co_consts if isinstance(part, CodeType))
-
-
-_CALL = _compiled_call()

@@ -14,7 +14,7 @@ from ..tree import Origin
 from .failures import user_code
 from .namespaces import SET_VARIABLE, Rewritten
 from .session import SESSION, Session
-from .variables import HAS_RUN
+from .settings import HAS_RUN
 
 
 class ConfigFunction(Rewritten):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..tree import ARGS, SCALARS, TARGET, ListNode, Node, Origin, TupleNode, container
 from .sites import Sites
@@ -29,12 +29,13 @@ Plan = tuple[Any, ...]
 _UNKNOWN = object()
 
 
-class Literal(NamedTuple):
-    plan: Plan
-    callees: set[Plan]
-    with_arguments: set[Plan]  # the callees that get positional arguments, which `dict` would unpack
-    values: set[Plan]  # the names and attributes that are not called
-    is_returned: bool
+class Literal:
+    def __init__(self, is_returned: bool) -> None:
+        self.plan: Plan = ()
+        self.is_returned = is_returned
+        self.callees: set[Plan] = set()
+        self.with_arguments: set[Plan] = set()  # the callees that get positional arguments, which `dict` would unpack
+        self.values: set[Plan] = set()  # the names and attributes that are not called
 
     def only_waits(self, names: tuple[Any, ...], waits: Callable[[Any], bool]) -> bool:
         """Whether nothing in it runs, and it holds nothing that could change or be drawn on."""
@@ -89,22 +90,19 @@ class Planner:
     def __init__(self, sites: Sites) -> None:
         self._origins = sites.origins
         self._names: dict[str, tuple[Plan, ast.Name]] = {}
-        self._callees: set[Plan] = set()
-        self._with_arguments: set[Plan] = set()
-        self._values: set[Plan] = set()
+        self._literal = Literal(False)
         self._refused: set[ast.expr] = set()  # the rewrite goes on to ask about their parts
 
     def literal(self, node: ast.expr, is_returned: bool) -> tuple[Literal, list[ast.Name]] | None:
         """An expression's plan and the names that it reads, if it is such an expression."""
         if node in self._refused:
             return None
-        self._names, self._callees, self._with_arguments, self._values = {}, set(), set(), set()
+        self._names, self._literal = {}, Literal(is_returned)
         try:
-            plan = self._plan(node)
+            self._literal.plan = self._plan(node)
         except _NotLiteral:
             return None
-        literal = Literal(plan, self._callees, self._with_arguments, self._values, is_returned)
-        return literal, [name for _, name in self._names.values()]
+        return self._literal, [name for _, name in self._names.values()]
 
     def _plan(self, node: Any) -> Plan:
         try:
@@ -117,14 +115,14 @@ class Planner:
         lines, function = self._origins, node.func
         here = lines[node.lineno]
         known = self._names.get(function.id) if type(function) is ast.Name else None
-        callee = known[0] if known else self._path(function, self._callees)
+        callee = known[0] if known else self._path(function, self._literal.callees)
         if known:
-            self._callees.add(callee)
+            self._literal.callees.add(callee)
         origins: dict[Any, Origin] = {TARGET: here}
         arguments = None
         if node.args:
             origins[ARGS], arguments = here, self._sequence(here, list, node.args)
-            self._with_arguments.add(callee)
+            self._literal.with_arguments.add(callee)
         constants, parts = {}, []
         for keyword in node.keywords:
             key, value = keyword.arg, keyword.value
@@ -155,7 +153,7 @@ class Planner:
                     {key.value: self._origins[key.lineno] for key in keys},
                     parts,
                 )
-        return self._path(node, self._values)
+        return self._path(node, self._literal.values)
 
     def _sequence(self, origin: Origin, kind: type, items: list[ast.expr]) -> Plan:
         origins = {index: self._origins[item.lineno] for index, item in enumerate(items)}

@@ -17,7 +17,6 @@ from ..files import Files
 from ..imports import APPENDED_ROOTS, importable, is_own_file, project_root, search_roots
 from ..secrets import environment_secrets
 from ..surroundings import Surroundings
-from .constants import holds_only_constants
 from .effects import Settable, appended_root, changes_other_code, with_settable_modules
 from .failures import user_code
 from .frames import config_frames
@@ -25,15 +24,13 @@ from .interpreter import Interpreter
 from .namespaces import MODULE, ORDINARY_NAME, SET_VARIABLE, ConfigModule, PackageStandIn, list_classes, list_module
 from .rewrite import Rewriter
 from .scopes import spellings_in
+from .settings import IMPORTED, Variable
 from .sites import CALLS_WAIT, Sites
 from .source import parse
-from .statements import Variable
-from .variables import IMPORTED, Variables
+from .variables import Variables
 
 MODULE_PREFIX = "neko_cfg_module_"
 
-_FRAGMENTS = re.compile(r"^@(?:\w+\.)?neko_cfg\b", re.MULTILINE)
-_CLASSES = re.compile(r"^class\s", re.MULTILINE)
 _serial = itertools.count()
 
 
@@ -42,6 +39,12 @@ def defines_make_cfg(text: str, file: str) -> bool:
         return "make_cfg" in text
     parts = ast.walk(parse(text, file))
     return any("make_cfg" in (getattr(part, field, None) for field in ("name", "asname", "id")) for part in parts)
+
+
+def _holds_only_fragments(text: str) -> bool:
+    """Whether a file has `@neko_cfg` functions and no classes."""
+    has_fragments = "neko_cfg" in text and re.search(r"(?m)^@(?:\w+\.)?neko_cfg\b", text)
+    return bool(has_fragments and not re.search(r"(?m)^class\s", text))
 
 
 def _roots_of(file: str) -> Iterator[str]:
@@ -172,12 +175,12 @@ class Modules:
         if file == scope["__file__"] or not self._files.exists(file):
             return None
         text = self._files.peek(file)
-        if (
-            level
-            or defines_make_cfg(text, file)
-            or ("neko_cfg" in text and _FRAGMENTS.search(text) and not _CLASSES.search(text))
-        ):
+        if level or defines_make_cfg(text, file) or _holds_only_fragments(text):
             return self.open(file, scope)
+        if any(f"\n{word} " in f"\n{text}" for word in ("class", "def")):
+            return None
+        from .constants import holds_only_constants
+
         if not holds_only_constants(text) or project_root(name, scope["__file__"]) != root:
             return None
         if len(steps) > 1:

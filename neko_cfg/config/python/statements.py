@@ -10,9 +10,8 @@ from typing import Any
 
 from ..tree import Origin, is_constant
 from .namespaces import MODULE, SET_VARIABLE, ConfigModule, PackageStandIn, Rewritten
+from .settings import Variable
 from .sources import is_source, names_in
-
-Variable = tuple[ModuleType, str]
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CHANGING_METHODS = ("pop", "popitem", "setdefault")
