@@ -120,6 +120,18 @@ def test_what_an_ordinary_module_computed_must_be_set_too(work):
     assert work.load("_base_=[base]", f"{setting}\nhelpers.area = 9") == {"x": 6, "y": 9}
 
 
+def test_a_runs_config_does_only_what_it_says(work):
+    work.write("sizes.py", "SIZE = 1\nAREA = SIZE**2")
+    work.write(
+        "helpers.py",
+        "import sizes\nscale = 1\ntwice = 2 * scale\ndef seen():\n    return sizes.SIZE, sizes.AREA, twice",
+    )
+    above = "import helpers, random, sizes\nsizes.SIZE = helpers.scale = 3"
+    work.write("run/run.json", "{}")
+    config = load_config(work.python("x=helpers.seen(), y=random.random()", above, name="run/config"))
+    assert instantiate(config.x) == (3, 1, 2) and "_target_" in config.y
+
+
 def test_each_project_gets_its_own_modules(work):
     for name in ("one", "two"):
         work.write(f"{name}/shared_name.py", "from nets.inner import which\nclass Part:\n    name = which()")

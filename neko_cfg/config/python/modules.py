@@ -78,6 +78,7 @@ class Modules:
         if file not in self._modules:
             text = self._files.text(file)
             sites, syntax = Sites(file, text), parse(text, file)
+            sites.calls_wait = self._is_written(file)
             rewriter = Rewriter(sites, spellings_in(syntax))
             for node in syntax.body:
                 if type(node) is ast.FunctionDef and (node.name == "make_cfg" or rewriter.is_decorated(node)):
@@ -109,6 +110,12 @@ class Modules:
         ]
         self._share([variable for variable, first in self._constants.items() if repr(getattr(*variable)) != first])
 
+    def _is_written(self, file: str) -> bool:
+        """Whether a file only records an earlier load. Its calls all wait, and its settings change nothing else."""
+        if file.endswith(os.sep + "config.py") and os.path.isfile(file.removesuffix("config.py") + "run.json"):
+            return True
+        return CALLS_WAIT in self._files.peek(file)
+
     # Setting variables
 
     def _settable(self, subject: Any) -> Any:
@@ -117,7 +124,7 @@ class Modules:
 
     def _set_ordinary(self, module: ModuleType, name: str, value: Any) -> None:
         frames = list(config_frames())
-        if CALLS_WAIT in self._files.peek(frames[0].f_code.co_filename):  # a written config only repeats what was done
+        if self._is_written(frames[0].f_globals["__file__"]):
             self.surroundings.set_variable(module, name, value)
             return
         self._variables.assign_ordinary(module, name, value, self.surroundings)
@@ -125,7 +132,7 @@ class Modules:
             self._variables.refuse_stale_ordinary()
 
     def _set(self, module: ModuleType, name: str, value: Any) -> None:
-        changed = self._variables.assign(module, name, value)
+        changed = self._variables.assign(module, name, value, follows=not self._is_written(str(module.__file__)))
         for other, _ in changed:
             list_classes(other)
         self._share(changed)
@@ -177,7 +184,7 @@ class Modules:
         text = self._files.peek(file)
         if level or defines_make_cfg(text, file) or _holds_only_fragments(text):
             return self.open(file, scope)
-        if any(f"\n{word} " in f"\n{text}" for word in ("class", "def")):
+        if any(f"\n{word} " in f"\n{text}" for word in ("class", "def")) or self._is_written(scope["__file__"]):
             return None
         from .constants import holds_only_constants
 

@@ -33,14 +33,14 @@ class Variables:
         self._execute(statements, module)
         self._statements[module] = self._statements.pop(module)
 
-    def assign(self, module: ModuleType, name: str, value: Any) -> set[Variable]:
+    def assign(self, module: ModuleType, name: str, value: Any, follows: bool) -> set[Variable]:
         """Set a config module's variable from outside it, and give all the variables that this changed."""
         if name not in vars(module) and not name.startswith("__"):
             raise _no_variable(module, name, None)
         if not self._record(module, name, value):
             return set()
         before, vars(module)[name] = vars(module).get(name), value
-        return {(module, name)} if same(before, value) else self._follow((module, name))
+        return self._follow((module, name)) if follows and not same(before, value) else {(module, name)}
 
     def assign_ordinary(self, module: ModuleType, name: str, value: Any, surroundings: Surroundings) -> None:
         """Set a variable of a module that exists only once. It may yet be read as a parent, too."""
