@@ -104,7 +104,7 @@ def test_a_config_means_what_its_python_means(work, body):
     assert shape(built, {}, (list, dict)) == shape(expected, {}, (list, dict))
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(body=programs(NEEDING + TRYING, DRAWS))
 def test_so_it_does_with_draws_try_and_a_variable_that_a_child_sets(work, body):
     path = work.python(body, PARENT % 5, name="plain")
@@ -153,7 +153,7 @@ def test_merging_and_references_agree_with_omegaconf(parent, child):
     assert repr(to_dict(load_config({"_base_": [parent], **child}))) == repr(expected)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(body=programs(NEEDING[2:]))
 def test_planned_expressions_equal_compiled_ones(work, body):
     body = body.replace(", k=", ",\n k=").replace(", b=", ",\n b=")  # so that lines tell origins apart

@@ -84,6 +84,17 @@ def test_one_from_an_override_is_asked_for_when_building_needs_it(work, format, 
     assert (built["client"].items, built["url"]) == (("another-one",), "me:another-one@host")
 
 
+def test_one_that_the_config_took_out_of_the_environment_is_still_known(work, token):
+    assert "${oc.env:HUB_TOKEN}" in written(work, work.load("x=KEY", "KEY = os.environ.pop('HUB_TOKEN')")).read_text()
+
+
+@pytest.mark.parametrize("call", ["environ.get('A', 'b')", "environ.setdefault('A', 'b')", "environ.copy().get('A')"])
+def test_the_methods_of_the_environment_can_be_written(work, monkeypatch, call):
+    file = written(work, work.load(f"x=os.{call}"))
+    monkeypatch.setenv("A", "later")
+    assert instantiate(load_config(file)) == {"x": "later"}
+
+
 def test_ordinary_settings_stay(work):
     overrides = ["pad_token=end-of-text", "token=short", "max_token=100000000", "password=12345678"]
     config = work.load("pad_token='', token='', max_token=1, password='???'", overrides=overrides)
