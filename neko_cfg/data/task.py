@@ -6,6 +6,7 @@ import dataclasses
 import os
 import pkgutil
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +34,9 @@ class TrainedRun(Protocol):
 
     def outputs(self, source: Source) -> Sequence[Any]:
         """The network's output for each sample, in order."""
+
+    def note(self, text: str, subject: str) -> None:
+        """Tell the user something, once for each subject."""
 
 
 class Piece(NamedTuple):
@@ -68,11 +72,11 @@ class Task:
         samples = [sample for one in self._listed(given, run.inputs.get(key)) for sample in _opened(one)]
         if not samples:
             raise DataError("there is no image to predict. Give image files, or folders that hold some.")
-        if key != "image" and isinstance(samples[0], str):
+        if key != "image" and isinstance(samples[0], Path):
             raise DataError("this run's source does not read files. In Python, give load_run(run) arrays or dicts.")
         for start in range(0, len(samples), size := self.piece_size or len(samples)):
             part = samples[start : start + size]
-            yield Piece(RawSamples(part, key), part if all(isinstance(one, str) for one in part) else None)
+            yield Piece(RawSamples(part, key), list(map(str, part)) if isinstance(part[0], Path) else None)
 
     def decode(self, source: Source, run: TrainedRun, **options: Any) -> Decoded:
         """The predictions for a piece. `options` are the user's keywords."""
@@ -111,11 +115,12 @@ class RawSamples(IndexSource):
         self.values = values
 
     def name(self, index: int) -> str:
-        return self.values[index][:200] if isinstance(self.values[index], str) else super().name(index)
+        value = self.values[index]
+        return str(value)[:200] if isinstance(value, (str, Path)) else super().name(index)
 
 
 def _opened(given: Any) -> list[Any]:
     if not isinstance(given, (str, os.PathLike)):
         return [given]
-    path = os.path.expanduser(given)
-    return [os.path.join(path, name) for name in file_names(path, IMAGE_SUFFIXES)] if os.path.isdir(path) else [path]
+    path = Path(os.path.expanduser(given))
+    return [path / name for name in file_names(str(path), IMAGE_SUFFIXES)] if os.path.isdir(path) else [path]

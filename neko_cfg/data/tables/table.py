@@ -51,7 +51,10 @@ class Table:
         return self.place_format.format(self.origin, self.places[row])
 
     def take(self, rows: Any) -> Table:
-        return replace(self, arrow=self.arrow.take(rows), places=self.places[rows])
+        return replace(self, arrow=self.arrow.take(np.asarray(rows)), places=self.places[rows])
+
+    def only(self, column: Column) -> Table:
+        return replace(self, arrow=self.arrow.select([self.position(column)]))
 
     def has(self, name: str) -> bool:
         return column_key(name) in self._positions
@@ -98,6 +101,29 @@ class Table:
             problem = f"{self.origin}: column {self.name(column)!r} holds {cells.type}, not numbers or text."
             raise DataError(f"{problem} Leave it out, or give each of its parts a column.") from None
 
+    def is_in(self, column: Column, words: Sequence[str]) -> Any:
+        """For each row, whether its text is one of these."""
+        return pc.is_in(self._trimmed(column), pa.array(words, pa.large_string())).to_numpy()
+
+    def is_categorical(self, column: Column) -> bool:
+        """Whether its type says so, as that of a DataFrame's or a Parquet file's column can."""
+        kind = self.cells(column).type
+        return pa.types.is_dictionary(kind) or pa.types.is_boolean(kind)
+
+    def comparable(self, column: Column) -> Any:
+        """The values as exact numbers or times where they all are such, so that they sort rightly; else as text."""
+        if (is_missing := self.is_in(column, MISSING)).any():
+            raise self.error(is_missing.argmax(), column, "is missing, and a split needs it. Fill it in.")
+        for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            if (values := _converted(self._with_points(self._trimmed(column)), kind)) is not None:
+                return values
+        return np.array(self.texts(column), object)
+
+    def _with_points(self, cells: Any) -> Any:
+        """Beside decimal commas a point marks thousands, and must not pass for a decimal point."""
+        is_plain = self.dialect.decimal_mark == "."
+        return cells if is_plain else pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+
     def distinct(self, column: Column) -> tuple[list[str], Any]:
         """The different texts of a column, as they first appear, and each row's index among them."""
         encoded = self._trimmed(column).combine_chunks().dictionary_encode()
@@ -105,10 +131,7 @@ class Table:
 
     def numbers(self, column: Column) -> Any:
         """As float32, with NaN where a value is missing."""
-        cells = self.cells(column)
-        if self.dialect.decimal_mark == ",":
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-        values = _converted(cells, pa.float64())
+        values = _converted(self._with_points(self.cells(column)), pa.float64())
         if values is None:  # Python reads more forms, such as full-width digits, and finds the cell at fault
             words, indices = self.distinct(column)
             parsed = [np.nan if word in MISSING else as_number(word, self.dialect.decimal_mark) for word in words]
@@ -116,7 +139,7 @@ class Table:
         with np.errstate(over="ignore"):
             values = values.astype(np.float32)
         if (is_wrong := np.isinf(values)).any():
-            raise self.error(is_wrong.argmax(), column, "is not a plain number. Correct it, or leave the cell empty.")
+            raise self.error(is_wrong.argmax(), column, "is not a plain number, like -1234.5. Correct it.")
         return values
 
     def days(self, column: Column) -> Any:

@@ -23,11 +23,15 @@ class RowsTask(Task):
         """The names that the header must have."""
         raise NotImplementedError
 
+    def header(self, run: TrainedRun) -> tuple[bool | None, Sequence[str]]:
+        """What `read_pieces` is told of it."""
+        return None, self.columns(run)
+
     def samples(self, table: Table, run: TrainedRun) -> Source:
         raise NotImplementedError
 
     def pieces(self, given: Any, run: TrainedRun) -> Iterator[Piece]:
         are_files = isinstance(given, list) and given and all(isinstance(one, (str, os.PathLike)) for one in given)
         for data in given if are_files else [given]:
-            for table in read_pieces(data, expected=self.columns(run)):
+            for table in read_pieces(data, *self.header(run)):
                 yield Piece(self.samples(table, run), table=table)
