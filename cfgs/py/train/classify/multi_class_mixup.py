@@ -1,5 +1,4 @@
 from cfgs.py.train.classify import multi_class
-from neko_cfg.data import BaseDataset
 from neko_cfg.data.handler import HandlerChain, MixUPHandler
 from neko_cfg.train.loss import LossContainer, SoftCELoss
 
@@ -17,7 +16,7 @@ def make_cfg():
         ),
 
         data_train=dict(
-            dataset1=BaseDataset(
+            dataset1=dict(
                 batch_handler=HandlerChain(
                     mixup=MixUPHandler(num_classes=num_classes)
                 )

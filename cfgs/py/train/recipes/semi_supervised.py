@@ -1,6 +1,7 @@
 """A tenth of the labels. An EMA teacher labels the other images, which the student sees distorted."""
 
 from cfgs.py.train.classify import multi_class
+from neko_cfg import replace
 from neko_cfg.data import BaseDataset, Digits, Normalize, RandomAffine, Split
 from neko_cfg.data.handler import HandlerChain, ImageHandler
 from neko_cfg.models import SmallConvNet
@@ -13,17 +14,17 @@ def make_cfg():
         _base_=[multi_class],
 
         model=dict(
-            wrapper=DistillationWrapper(_replace_=True,
+            wrapper=replace(DistillationWrapper(
                 model_teacher=SmallConvNet(num_classes=10),
                 model_student="${.model_teacher}",
                 ema_decay=0.99,
                 key_map_teacher="image_weak -> 0",
-            ),
+            )),
         ),
 
         data_train=dict(
             dataset1=dict(source=dict(data_source1=dict(
-                data=Split(_replace_=True, data=Digits(), train=True, valid_fraction=0.9),
+                data=replace(Split(data=Digits(), train=True, valid_fraction=0.9)),
             ))),
             unlabelled=BaseDataset(batch_size=32, loss_weight=0.5,
                 source=Split(data=Digits(), train=False, valid_fraction=0.9),
