@@ -12,7 +12,7 @@ from ..config.tools.annotations import contradicts, wording
 from ..config.tools.check import Checker
 from ..config.tree import PARTIAL, KeyPath, Node, Place, Ready, format_path, is_call
 from ..config.view import Config, located
-from .keys import INHERITED_BY_PHASES, Settings, keys_of, phase_paths, sections, with_typed_slots
+from .keys import INHERITED_BY_PHASES, Key, Settings, keys_of, phase_paths, sections, with_typed_slots
 
 _MAY_BE_ZERO = ("seed", "workers", "ema_decay")
 _REFUSALS: dict[Ability, tuple[str, str]] = {
@@ -46,7 +46,7 @@ def _section_problems(checker: Checker, path: KeyPath, kind: type) -> Iterator[C
     keys, section = keys_of(kind), checker.find(path)
     for place in section.children() if section and type(section.value) is Node else ():
         if place.key in keys:
-            yield from _value_problems(checker, place, keys[place.key].annotation)
+            yield from _value_problems(checker, place, keys[place.key])
         elif not checker.is_used(place):
             yield from _unknown_key(checker, place, keys)
     for name, key in keys.items():
@@ -105,13 +105,18 @@ def _hook_problems(checker: Checker) -> Iterator[ConfigError]:
             yield from (ConfigError.at(place, error.problem, error.fix) for error in misnamed_methods(kind))
 
 
-def _value_problems(checker: Checker, place: Place, annotation: Any) -> Iterator[ConfigError]:
+def _value_problems(checker: Checker, place: Place, key: Key) -> Iterator[ConfigError]:
     found = checker.find(place.path)
     if found is None or is_call(found.value):
         return
     value = found.value.value if type(found.value) is Ready else found.value
-    if contradicts(value, annotation):
-        yield ConfigError.at(place, f"must be {wording(annotation)}, not {checker.shown(place)}.", "change the value.")
+    if key.kinds and type(value) is str:
+        fix = f"write a call there, or take a file: {format_path(place.path)}=@FILE. A saved config has no groups."
+        yield ConfigError.at(place, f"is the text {checker.shown(place)}, where an object is needed.", fix)
+    elif contradicts(value, key.annotation):
+        yield ConfigError.at(
+            place, f"must be {wording(key.annotation)}, not {checker.shown(place)}.", "change the value."
+        )
     elif type(value) in (int, float) and not (value > 0 or (value == 0 and place.key in _MAY_BE_ZERO)):
         yield ConfigError.at(place, f"cannot be {checker.shown(place)}.", "give a number above 0, or None for none.")
     elif place.key == "seed" and value >= 2**32:

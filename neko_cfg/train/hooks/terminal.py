@@ -15,7 +15,7 @@ from .records import position
 if TYPE_CHECKING:
     from ..trainer import Trainer
 
-_REDRAW_SECONDS, _PLAIN_LINE_SECONDS = 0.1, 10.0
+_REDRAW_SECONDS, _EPOCH_LINE_SECONDS, _PLAIN_LINE_SECONDS = 0.1, 3.0, 10.0
 
 
 class TerminalLogger(Hook):
@@ -26,7 +26,7 @@ class TerminalLogger(Hook):
     _start: tuple[float, int] | None = None
 
     def before_run(self, trainer: Trainer) -> None:
-        self._samples, self._shown = 0, time.monotonic()
+        self._samples, self._shown, self._printed = 0, time.monotonic(), 0.0
         if sys.stdout.isatty():
             from rich.progress import BarColumn, Progress, TextColumn
 
@@ -52,7 +52,9 @@ class TerminalLogger(Hook):
 
     def on_log(self, trainer: Trainer, record: dict[str, Any]) -> None:
         notable = {name: value for name, value in record.items() if is_headline(name)}
-        if any(name.startswith("eval/") for name in notable) or trainer.ends_epoch or trainer.is_finished:
+        is_time = trainer.ends_epoch and (trainer.epoch == 1 or time.monotonic() - self._printed >= _EPOCH_LINE_SECONDS)
+        if is_time or trainer.is_finished or any(name.startswith("eval/") for name in notable):
+            self._printed = time.monotonic()
             self._print(f"{position(trainer)}  {format_values(notable)}  {'' if self._bar else self._pace(trainer)}")
 
     def on_message(self, trainer: Trainer, text: str) -> None:
