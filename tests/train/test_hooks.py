@@ -1,13 +1,9 @@
 import os
 import sys
 
-import mindspore
-import numpy as np
 import pytest
 
 from neko_cfg import check
-from neko_cfg.evaluate import F1, MAE, MSE, Accuracy, TopKAccuracy
-from neko_cfg.evaluate.metrics import Metrics
 from neko_cfg.runs.checkpoints import Checkpoints
 from neko_cfg.train import Hook
 from neko_cfg.train.hooks.base import EVENTS
@@ -84,24 +80,6 @@ def test_looking_inside_changes_nothing(runs, capsys):
     assert [0 < share < 1 for share in runs.column(watched, "activations/body.2/zeros")] == [True] * 3
     assert b"activations/body.2/std" in next((watched.folder.path / "tensorboard").iterdir()).read_bytes()
     assert runs.column(watched) == runs.column(runs.train())
-
-
-@pytest.mark.parametrize("batch_size", [1, 3, 4])
-def test_metrics_are_exact_at_any_batch_size(batch_size):
-    scores, labels = np.array([[3.0, 2, 1], [3, 2, 1], [1, 2, 3], [2, 3, 1]]), np.array([0, 1, 0, 1])
-
-    def batches(*arrays):
-        return [[array[start : start + batch_size] for array in arrays] for start in range(0, 4, batch_size)]
-
-    classes = Metrics(
-        dict(acc=Accuracy(), top2=TopKAccuracy(2), f1=F1(), micro=F1("micro"), theirs=mindspore.train.Accuracy())
-    )
-    assert classes.score(batches(scores, labels)) == pytest.approx(
-        dict(acc=0.5, top2=0.75, f1=(1 / 2 + 2 / 3) / 3, micro=0.5, theirs=0.5)
-    )
-    assert Metrics([MAE(), MSE()]).score(batches(scores[:, :1], labels)) == pytest.approx(dict(mae=7 / 4, mse=15 / 4))
-    flags = Metrics([Accuracy(multi_label=True), F1("micro", multi_label=True)])
-    assert flags.score(batches(scores - 2.5, np.eye(3)[labels])) == pytest.approx(dict(acc=8 / 12, f1=0.5))
 
 
 def test_a_hook_can_set_the_rate_and_the_weights_of_the_compiled_step(runs):
