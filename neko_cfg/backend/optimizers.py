@@ -49,5 +49,5 @@ def state_of(optimizer: Any) -> dict[str, Any]:
     """Its own parameters, by name. Some keep them in plain lists, where get_parameters does not look."""
     listed = [item for held in vars(optimizer).values() if isinstance(held, (list, tuple)) for item in held]
     trained = set(map(id, optimizer.parameters))
-    found = [*optimizer.get_parameters(), *(item for item in listed if hasattr(item, "param_info"))]
+    found = [*optimizer.get_parameters(), *(item for item in listed if type(item).__name__ == "Parameter")]
     return {parameter.name: parameter for parameter in found if id(parameter) not in trained}
