@@ -59,7 +59,9 @@ class Encoder:
         self._mean, self._centre, self._spread = (
             np.array([column[key] for column in numeric.values()], np.float32) for key in ("mean", "centre", "spread")
         )
-        self._slots: dict[int, Any] = {}  # by column: the place of each code's 1, or -1; the last is for a missing value
+        self._slots: dict[
+            int, Any
+        ] = {}  # by column: the place of each code's 1, or -1; the last is for a missing value
         self.unseen: dict[str, list[str]] = {}
         for name, column in columns.items():
             if name not in numeric:
@@ -73,7 +75,9 @@ class Encoder:
         rows = np.atleast_2d(self._values[index])
         numbers = rows.take(self._numeric, 1)
         encoded = np.zeros((len(rows), len(self.names) + 1), np.float32)  # a -1 falls into the spare last place
-        encoded[:, : len(self._numeric)] = (np.where(np.isnan(numbers), self._mean, numbers) - self._centre) / self._spread
+        encoded[:, : len(self._numeric)] = (
+            np.where(np.isnan(numbers), self._mean, numbers) - self._centre
+        ) / self._spread
         for position, slots in self._slots.items():
             encoded[np.arange(len(rows)), slots[np.fmax(rows[:, position], -1).astype(int)]] = 1
         return encoded[:, :-1] if isinstance(index, slice) or np.ndim(index) else encoded[0, :-1]

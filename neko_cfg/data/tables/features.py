@@ -39,7 +39,9 @@ class Features:
             except DataError as error:
                 if name in self._declared or not table.has(name):
                     raise
-                fix = f"If the column holds categories, pass categorical=[{name!r}]; to leave it out, ignore=[{name!r}]."
+                fix = (
+                    f"If the column holds categories, pass categorical=[{name!r}]; to leave it out, ignore=[{name!r}]."
+                )
                 raise DataError(f"{error.problem} {fix}") from None
         self._bytes += columns.tobytes(order="F")
 

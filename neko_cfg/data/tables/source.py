@@ -129,6 +129,8 @@ class TableSource(Fitted, Source):
     def column(self, name: str) -> Any:
         from .table import joined
 
+        if name == "label":
+            return self.labels
         return joined([piece.only(name) for piece in self._pieces()]).comparable(name)
 
     def digests(self) -> Any:
@@ -145,7 +147,9 @@ class TableSource(Fitted, Source):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Columns are found by their names, and read as the kind that they were in training."""
         if not self._answers.has(state["target"]):
-            problem = f"the target of {self._answers.origin} is {self.target!r}, and was {state['target']!r} in training."
+            problem = (
+                f"the target of {self._answers.origin} is {self.target!r}, and was {state['target']!r} in training."
+            )
             raise DataError(f"{problem} Pass target={state['target']!r}, with the column named alike in both.")
         kinds = {name: column["kind"] for name, column in state["columns"].items()}
         if not kinds.items() <= self._features.kinds.items():
@@ -215,5 +219,7 @@ class TableTask(RowsTask):
         encoder = Encoder(columns, features)
         for name, words in encoder.unseen.items():
             if words:
-                run.note(f"{name!r} has categories that training did not, such as {words[0]!r}; they count as missing.", name)
+                run.note(
+                    f"{name!r} has categories that training did not, such as {words[0]!r}; they count as missing.", name
+                )
         return ArraySource(input=encoder[:])
