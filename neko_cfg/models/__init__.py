@@ -2,19 +2,30 @@
 
 from ..backend.plugin import Plugin
 from ..backend.randomness import Noise
-from .networks import MLP, LeNet, ResNet, SmallConvNet, resnet18, resnet20
-from .weights import load_weights
+from .gpt import GPT
+from .loading import load_weights
+from .lora import LoRA
+from .networks import MLP, LeNet, SmallConvNet
+from .published_gpt import gpt2
+from .resnet import ResNet, pretrained_normalize, pretrained_resnet, resnet18, resnet20, resnet34, resnet50
 from .wrapper import BaseWrapper
 
 __all__ = [
+    "GPT",
     "MLP",
     "BaseWrapper",
     "LeNet",
+    "LoRA",
     "Noise",
     "Plugin",
     "ResNet",
     "SmallConvNet",
+    "gpt2",
     "load_weights",
+    "pretrained_normalize",
+    "pretrained_resnet",
     "resnet18",
     "resnet20",
+    "resnet34",
+    "resnet50",
 ]

@@ -1,21 +1,24 @@
-"""Getting weights out of a network and into one, strictly."""
+"""Naming the tensors of a network by pattern, and filling them strictly."""
 
 from __future__ import annotations
 
 import fnmatch
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-import mindspore
+import numpy as np
 
-from ..backend.tensors import assign, tensors_of
+from ..backend.tensors import assign
 from ..config.errors import ConfigError, suggest
-from ..runs.arrays import ArrayFile, Arrays
-from ..runs.checkpoints import Checkpoint, Checkpoints
-from ..runs.inputs import outside_file
+from ..runs.arrays import Arrays
 
 _LISTED_KEYS = 8
+
+Patterns = str | Sequence[str]
+
+
+def listed(patterns: Patterns | None) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns or ())
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
@@ -28,53 +31,30 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
     return found
 
 
-def fill(tensors: dict[str, Any], arrays: Arrays, source: Any, skip: Sequence[str] = ()) -> None:
-    """Set every tensor from its array. If anything does not fit, say all of it and change nothing."""
-    skipped = {key for pattern in skip for key in matching(pattern, {**tensors, **arrays})}
-    both = [key for key in tensors if key in arrays and key not in skipped]
+def fill(tensors: dict[str, Any], arrays: Arrays, source: Any, skip: Iterable[str] = ()) -> None:
+    """Set every tensor from its array, but for the keys in `skip`. If anything does not fit, say all and set none."""
+    skipped = set(skip)
+    shapes = {key: tuple(arrays[key].shape) for key in tensors if key in arrays and key not in skipped}
+    givers = {id(tensors[key]): key for key in shapes}  # layers may share a tensor, which a file then has once
     problems = {
-        "missing from the file": [key for key in tensors if key not in arrays and key not in skipped],
+        "missing from the file": [key for key in tensors if id(tensors[key]) not in givers and key not in skipped],
         "only in the file": [key for key in arrays if key not in tensors and key not in skipped],
         "of another shape": [
-            f"{key} (file {arrays[key].shape}, network {tensors[key].shape})"
-            for key in both
-            if arrays[key].shape != tuple(tensors[key].shape)
+            f"{key} (file {shape}, network {tensors[key].shape})"
+            for key, shape in shapes.items()
+            if shape != tuple(tensors[key].shape)
+        ],
+        "shared in the network, but not in the file": [
+            f"{key} and {giver}"
+            for key in shapes
+            if (giver := givers[id(tensors[key])]) != key
+            and np.asarray(arrays[key]).tobytes() != np.asarray(arrays[giver]).tobytes()
         ],
     }
     if lines := [
         f"\n  {len(keys)} {kind}: {', '.join(keys[:_LISTED_KEYS])}" for kind, keys in problems.items() if keys
     ]:
-        fix = "build the network that was saved; load_weights can also excuse keys (skip=['head.*']) or drop a prefix."
+        fix = "build the network that was saved. load_weights also takes skip='head', prefix= and rename={old: new}."
         raise ConfigError(f"the weights in {source} do not fit.{''.join(lines)}", fix=fix)
-    for key in both:
+    for key in givers.values():
         assign(tensors[key], arrays[key])
-
-
-def load_weights(network: Any, path: Any, skip: str | Sequence[str] = (), prefix: str = "") -> Any:
-    """Fill `network` from safetensors, a MindSpore .ckpt, a checkpoint or a run folder, and return it.
-
-    Keys that match a `skip` pattern are neither loaded nor missed. `prefix` is removed from the file's keys.
-    """
-    file = outside_file(str(path), lambda: _located(path), fills=network)
-    if file is None:
-        return network
-    tensors = tensors_of(network)
-    if file.suffix.lower() == ".ckpt":
-        # Such a file goes by the parameters' own names.
-        places = {getattr(tensor, "name", key): key for key, tensor in tensors.items()}
-        stored = {
-            key.removeprefix(prefix): value.asnumpy() for key, value in mindspore.load_checkpoint(str(file)).items()
-        }
-        arrays = {key if key in tensors else places.get(key, key): array for key, array in stored.items()}
-    else:
-        read = Checkpoint(file).final_weights() if file.is_dir() else ArrayFile(file)
-        arrays = {key.removeprefix(prefix): array for key, array in read.items()}
-    fill(tensors, arrays, file, [skip] if isinstance(skip, str) else skip)
-    return network
-
-
-def _located(path: Any) -> Path:
-    file = Path(path).expanduser()
-    if not file.exists():
-        raise ConfigError(f"there are no weights at {file}.", fix="train that run first, or correct the path.")
-    return Checkpoints(file).find().path if file.is_dir() and not (file / "state.json").exists() else file

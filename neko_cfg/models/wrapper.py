@@ -11,7 +11,8 @@ from ..config.errors import ConfigError
 from ..config.partials import as_object
 from ..data.keymap import KeyMapSpec, as_arguments, call_with, parse_key_map, pick
 from .ema import MovingAverage
-from .weights import fill, load_weights
+from .loading import load_weights
+from .weights import fill
 
 __all__ = ["BaseWrapper", "DistillationWrapper", "SingleWrapper"]
 

@@ -1,6 +1,7 @@
 """A trained body under a new head, which tells odd digits from even. Train multi_class.py first."""
 
 from cfgs.py.train.classify import multi_class
+from neko_cfg import replace
 from neko_cfg.data import ArraySource, Digits
 from neko_cfg.models import SmallConvNet, load_weights
 
@@ -16,7 +17,7 @@ def make_cfg():
         pretrained="runs/multi_class",
 
         model=dict(wrapper=dict(
-            model=load_weights(SmallConvNet(num_classes=2), "${pretrained}", skip="head", _replace_=True),
+            model=replace(load_weights(SmallConvNet(num_classes=2), "${pretrained}", skip="head")),
         )),
         data_train=dict(dataset1=dict(source=dict(data_source1=dict(data=odd_or_even(train=True))))),
         evaluator=dict(dataset=dict(source=dict(data_source1=dict(data=odd_or_even(train=False))))),
