@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import mindspore
-import numpy as np
 
-from ..backend.compiled import regrouped
+from ..backend.tensors import tensors_of, views_of
 from ..config.errors import ConfigError, describe, suggest
-from ..data.keymap import pick
-from ..models.wrapper import run_network
+from ..models.stem_pool import stem_pool_of
+from ..models.weight_files import write_weights
 from ..runs.folder import RunFolder
 from ..runs.storage import RunError
-from .stored import opened
+from .exported import Exported, agree, arrays_of, part_of
+from .onnx_file import write_onnx
+from .stored import StoredRun, opened
+
+FORMATS = ("mindir", "onnx", "safetensors")
 
 
 def export(
@@ -24,72 +27,64 @@ def export(
     format: str = "mindir",
     output: Any = None,
     checkpoint: str = "last",
-    batch_size: int = 1,
+    batch_size: int | None = None,
     config: Any = None,
+    network: str | None = None,
 ) -> Path:
-    """Write the network as `mindir` or `onnx`. The file is kept only if it computes what the network does."""
-    if format not in _EXPORTERS:
-        raise ConfigError(f"there is no format {format!r}.", fix=suggest(format, _EXPORTERS))
-    destination = Path(output or RunFolder(run).path / f"model.{format}").absolute()
+    """Write the network, with its adapters merged, as `mindir`, `onnx` or `safetensors`, and give the file.
+
+    A graph is kept only if it computes what the network does. Without a `batch_size`, ONNX takes any and MindIR 1.
+    `network` names one part, such as "generator", to write in place of the whole.
+    """
+    if format not in FORMATS:
+        raise ConfigError(f"there is no format {format!r}.", fix=suggest(format, FORMATS))
+    destination = Path(output or RunFolder(run).path).expanduser().absolute()
+    if output is None or destination.is_dir():
+        destination /= f"model-{network}.{format}" if network else f"model.{format}"
     with opened(run, checkpoint, config, is_for_export=True) as stored, tempfile.TemporaryDirectory() as scratch:
-        forms, arguments = stored.data.inputs, stored.model.wrapper.arguments
-        sources = [*arguments[0], *(steps for steps, _ in arguments[1])] if arguments else []
-        keys = tuple(dict.fromkeys(steps[0] for steps in sources)) or ("image" if "image" in forms else "input",)
-        network = _Exported(stored.model.wrapper, keys).set_train(False)
-        generator = np.random.default_rng(0)
-        inputs = [generator.random((batch_size, *forms[key][0])).astype(forms[key][1]) for key in keys]
         file = Path(scratch, f"model.{format}")
-        expected = _arrays(network(*map(mindspore.Tensor, inputs)))
-        try:
-            given = _EXPORTERS[format](network, inputs, str(file))
-        except ImportError as error:
-            raise RunError(f"exporting as {format} needs {error.name}: pip install onnx onnxruntime") from None
-        except Exception as error:
-            raise RunError(f"MindSpore cannot export this network as {format}. {describe(error)}") from error
-        if not all(np.allclose(*pair, rtol=1e-3, atol=1e-4) for pair in zip(given, expected, strict=True)):
-            raise RunError(f"the {format} file does not compute what the network does, so it was not kept.")
+        _merge_plugins(stored)
+        if format == "safetensors":
+            part = part_of(stored.model, network)
+            notes = dict(classes=None if network else stored.data.classes, stem_pool=stem_pool_of(part))
+            write_weights(file, views_of(tensors_of(part)), notes)
+        else:
+            _write_graph(stored, Exported.of(stored.model, stored.data.inputs, network), file, batch_size)
         destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(file, destination)
     return destination
 
 
-class _Exported(mindspore.nn.Cell):
-    """The network, with the inputs and the outputs that the wrapper's key maps name, in their order."""
-
-    def __init__(self, wrapper: Any, keys: tuple[str, ...]) -> None:
-        super().__init__(auto_prefix=False)
-        self.model, self.keys, self.arguments, self.outputs = wrapper.model, keys, wrapper.arguments, wrapper.outputs
-
-    def construct(self, *tensors: Any) -> Any:
-        result = run_network(self.model, regrouped((self.keys,), tensors)[0], self.arguments)
-        outputs = tuple([pick(result, steps) for steps, _ in self.outputs])
-        return outputs[0] if len(outputs) == 1 else outputs
+def _merge_plugins(stored: StoredRun) -> None:
+    model = stored.model
+    if model.plugins:
+        batch = Exported.sample_batch(stored.data.inputs, 1)
+        before = arrays_of(model.outputs(batch))
+        for plugin in reversed(model.plugins.values()):
+            plugin.merge(model.network)
+        if not agree(arrays_of(model.outputs(batch)), before):
+            raise RunError("merging the plug-ins changes what the network computes, so nothing was written.")
 
 
-def _arrays(result: Any) -> list[Any]:
-    return [value.asnumpy() for value in (result if isinstance(result, (tuple, list)) else [result])]
+def _write_graph(stored: StoredRun, exported: Exported, file: Path, batch_size: int | None) -> None:
+    try:
+        if file.suffix == ".onnx":
+            stored.tell(write_onnx(exported, file, batch_size))
+        else:
+            _write_mindir(exported, file, batch_size or 1)
+    except (ConfigError, RunError):
+        raise
+    except Exception as error:
+        cause = describe(error).partition("\n\n")[0]  # a C++ call stack follows
+        problem = f"MindSpore cannot export this network as {file.suffix[1:]}. {cause}"
+        raise RunError(f"{problem}\nIts weights alone can be written, with --format safetensors.") from error
 
 
-def _through_mindir(network: Any, inputs: list[Any], file: str) -> list[Any]:
-    tensors = list(map(mindspore.Tensor, inputs))
-    mindspore.export(network, *tensors, file_name=file, file_format="MINDIR")
-    return _arrays(mindspore.nn.GraphCell(mindspore.load(file))(*tensors))
-
-
-class _GlobalMean(mindspore.nn.Cell):
-    def construct(self, x: Any) -> Any:
-        return mindspore.ops.ReduceMean(keep_dims=True)(x, (2, 3))
-
-
-def _through_onnx(network: Any, inputs: list[Any], file: str) -> list[Any]:
-    import onnxruntime
-
-    for _, layer in network.cells_and_names():  # the exporter lacks this layer, but has the mean that it computes
-        if type(layer) is mindspore.nn.AdaptiveAvgPool2d and layer.adaptive_avgpool2d.output_size in (1, (1, 1)):
-            layer.__class__ = _GlobalMean
-    mindspore.onnx.export(network, *map(mindspore.Tensor, inputs), file_name=file)
-    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
-    return session.run(None, {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)})
-
-
-_EXPORTERS = {"mindir": _through_mindir, "onnx": _through_onnx}
+def _write_mindir(exported: Exported, file: Path, batch_size: int) -> None:
+    inputs = exported.sample(batch_size)
+    expected, tensors = exported.outputs(inputs), list(map(mindspore.Tensor, inputs))
+    mindspore.export(exported.cell, *tensors, file_name=str(file), file_format="MINDIR")
+    if not file.exists():
+        raise RunError("MindSpore splits a MindIR of over 1 GB into several files. Use --format onnx or safetensors.")
+    if not agree(arrays_of(mindspore.nn.GraphCell(mindspore.load(str(file)))(*tensors)), expected):
+        raise RunError("the mindir file does not compute what the network does, so it was not kept.")

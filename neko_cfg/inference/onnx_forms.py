@@ -1,0 +1,62 @@
+"""Layers that MindSpore's ONNX exporter lacks or gets wrong, in equal forms that it can write."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindspore import nn, ops
+
+from ..backend.plugin import Plugin
+
+
+class OnnxForms(Plugin):
+    """A layer keeps its attributes, and takes another class, so that this also works on a bare layer."""
+
+    def change(self, name: str, layer: Any) -> None:
+        kind = type(layer)
+        if kind is nn.AdaptiveAvgPool2d and layer.adaptive_avgpool2d.output_size in (1, (1, 1)):
+            layer.__class__ = _GlobalMean
+        elif kind is nn.MaxPool2d and layer.use_pad and not (layer.return_indices or layer.max_pool.ceil_mode):
+            if set(layer.max_pool.dilation) == {1}:
+                layer.plain_pool = ops.MaxPool(layer.kernel_size, layer.stride)
+                layer.margins = ((0, 0), (0, 0), *((size, size) for size in layer.padding[1:]))
+                layer.__class__ = _PaddedMaxPool
+        elif kind is nn.LayerNorm and layer.begin_norm_axis == layer.begin_params_axis:
+            layer.__class__ = _LayerNorm
+        elif kind is nn.GroupNorm:
+            layer.__class__ = _GroupNorm
+
+
+class _GlobalMean(nn.Cell):
+    def construct(self, x: Any) -> Any:
+        return ops.ReduceMean(keep_dims=True)(x, (2, 3))
+
+
+@ops.constexpr
+def _low_margins(shape: tuple[int, ...], margins: Any) -> Any:
+    return mindspore.Tensor(np.pad(np.zeros((1, 1, *shape[2:]), np.float32), margins, constant_values=-np.inf))
+
+
+class _PaddedMaxPool(nn.Cell):
+    def construct(self, x: Any) -> Any:
+        return self.plain_pool(ops.Pad(self.margins)(x) + _low_margins(x.shape, self.margins))
+
+
+def _standardised(x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
+    centred = x - ops.ReduceMean(keep_dims=True)(x, axes)
+    return centred / ops.sqrt(ops.ReduceMean(keep_dims=True)(centred * centred, axes) + epsilon)
+
+
+class _LayerNorm(nn.Cell):
+    def construct(self, x: Any) -> Any:
+        axes = tuple(range(self.begin_norm_axis % x.ndim, x.ndim))
+        return _standardised(x, axes, self.epsilon) * self.gamma + self.beta
+
+
+class _GroupNorm(nn.Cell):
+    def construct(self, x: Any) -> Any:
+        groups = _standardised(x.reshape(x.shape[0], self.num_groups, -1), (2,), self.eps)
+        by_channel = (-1,) + (1,) * (x.ndim - 2)
+        return groups.reshape(x.shape) * self.gamma.reshape(by_channel) + self.beta.reshape(by_channel)
