@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..config.partials import as_object
 from .bucket import Bucket, Group
 from .collate import as_dict, select, stack
 from .context import VALIDATION, Arrived, Context, entered, sample_keys, seeded_globals
@@ -67,7 +68,7 @@ class BaseDataset:
         if type(batch_size) is not int or batch_size < 1:
             raise DataError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
         given = source if isinstance(source, Mapping) else {"source": source}
-        built = {key: part() if isinstance(part, functools.partial) else part for key, part in given.items()}
+        built = {key: as_object(part) for key, part in given.items()}
         self.sources: dict[str, Source] = {
             str(key): part if isinstance(part, Source) else IndexSource(part)
             for key, part in built.items()
@@ -161,14 +162,15 @@ class BaseDataset:
     def fitted_state(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self.fitted.items()}
 
-    def use_fitted(self, state: Mapping[str, Any]) -> None:
+    def use_fitted(self, state: Mapping[str, Any], fit_others: bool = False) -> None:
         """Take what the training data's parts of the same names learnt."""
         for name, part in self._fitted_parts:
-            if name not in state:
+            if name in state:
+                part.load_state_dict(state[name])
+                part.is_fitted = True
+                self._forget()
+            elif not fit_others:
                 raise DataError(f"{name} must be fitted in training, but the training data has none. Add it there.")
-            part.load_state_dict(state[name])
-            part.is_fitted = True
-        self._forget()
 
     @functools.cached_property
     def labels(self) -> Any:

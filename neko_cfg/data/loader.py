@@ -162,8 +162,28 @@ def _fetched(load: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> 
 class MindSporeLoader(Loader):
     """A `mindspore.dataset` object. Its order and augmentation are its own, so a resume cannot be exact."""
 
+    summed: Callable[[list[float]], list[float]] = list  # over the ranks, whose shards may differ in length
+
     def __len__(self) -> int:
-        return -(-self._batched.get_dataset_size() // self.ranks)
+        return self._length
+
+    @functools.cached_property
+    def _length(self) -> int:
+        own = self._batched.get_dataset_size()
+        if not self._is_sharded:
+            return -(-own // self.ranks)
+        lengths = self.summed([own * (rank == self.rank) for rank in range(self.ranks)])
+        if not min(lengths):
+            raise DataError("a shard of this mindspore.dataset object is empty. Use fewer processes.")
+        return int(max(lengths))
+
+    @functools.cached_property
+    def _is_sharded(self) -> bool:
+        shards = set(_shard_counts(self.dataset))
+        if self.ranks > 1 and shards not in ({1}, {self.ranks}):
+            problem = f"this mindspore.dataset object has num_shards={max(shards)}, for {self.ranks} processes."
+            raise DataError(f"{problem} Give that number to all of its sources, or leave num_shards out.")
+        return self.ranks > 1 and shards == {self.ranks}
 
     @functools.cached_property
     def _batched(self) -> Any:
@@ -187,12 +207,31 @@ class MindSporeLoader(Loader):
             else []
         )
         rows = self._batched.create_tuple_iterator(num_epochs=1, output_numpy=True)
+        for own, size, total in (self._own_shard if self._is_sharded else self._in_turns)(rows, start):
+            yield Batch(dict([*zip(aliases, own, strict=False), *zip(names, own, strict=True)]), size, total)
+
+    def _in_turns(self, rows: Iterator[Any], start: int) -> Iterator[tuple[Any, int, int]]:
         rows = itertools.islice(rows, start * self.ranks, None)
         while together := list(itertools.islice(rows, self.ranks)):
             own = together[self.rank % len(together)]
-            size = len(own[0]) if self.rank < len(together) else 0
-            yield Batch(
-                dict([*zip(aliases, own, strict=False), *zip(names, own, strict=True)]),
-                size,
-                sum(len(row[0]) for row in together),
-            )
+            yield own, len(own[0]) * (self.rank < len(together)), sum(len(row[0]) for row in together)
+
+    def _own_shard(self, rows: Iterator[Any], start: int) -> Iterator[tuple[Any, int, int]]:
+        """A rank whose shard has ended repeats its last batch as a filler."""
+        own: Any = None
+        for position in range(len(self)):
+            row = next(rows, None)
+            own, size = (own, 0) if row is None else (row, len(row[0]))
+            if position >= start:
+                yield own, size, int(self.summed([size])[0])
+
+
+def _shard_counts(node: Any) -> Iterator[int]:
+    """Into how many shards each source of a `mindspore.dataset` object is cut."""
+    sampler = getattr(node, "sampler", None)
+    count = getattr(node, "num_shards", None) or getattr(sampler, "num_shards", None) or 1
+    if count > 1 or not node.children:
+        yield count
+    else:
+        for child in node.children:
+            yield from _shard_counts(child)

@@ -96,7 +96,9 @@ class _Pairs:
             self.is_renamed = self._pair(*digests)
             # Other data may well use the same names. In a part they decide all the same, since that is safe.
             if is_part or (self.earlier >= 0).any():
-                self.is_edited = self._pair(*names)
+                is_copy = np.isin(now.digests, stored.digests)
+                fresh = [None if copied else name for name, copied in zip(names[1], is_copy, strict=True)]
+                self.is_edited = self._pair(names[0], fresh)
         elif names or digests:
             self._pair(*(names or digests))
         elif count == stored_count:

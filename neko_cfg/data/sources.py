@@ -304,4 +304,7 @@ def _renumbering(source: Source, classes: list[str]) -> Any:
     if not source.gives_labels:
         raise DataError(f"this vocab, {source.classes}, is not the training one, {classes}. Use Categorize(vocab=...).")
     indices = {name: index for index, name in enumerate(classes)}
-    return np.array([class_index(name, indices) for name in source.classes], np.int32)
+    # A class of which this part has no sample needs no index.
+    present = set(np.unique(source.labels)) if np.ndim(source.labels) == 1 else range(len(source.classes))
+    numbered = enumerate(source.classes)
+    return np.array([class_index(name, indices) if own in present else -1 for own, name in numbered], np.int32)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..config.errors import ConfigError
+from ..config.partials import as_object
 from .adapters import ForeignMetric, FunctionMetric
 from .classification import Accuracy as Accuracy
 from .classification import ConfusionMatrix, MeanIoU, Perplexity
@@ -26,7 +26,7 @@ class Metrics(dict[str, Metric]):
         self._task = Task()
         listed = given if isinstance(given, (list, tuple)) else [given]
         for name, metric in given.items() if isinstance(given, Mapping) else ((None, metric) for metric in listed):
-            metric = metric() if _is_factory(metric) else metric
+            metric = as_object(metric)
             if metric is None:
                 continue
             adapted = _as_metric(metric)
@@ -65,17 +65,6 @@ class Metrics(dict[str, Metric]):
 def _takes(function: Any, keyword: str) -> bool:
     try:
         inspect.signature(function).bind_partial(**{keyword: None})
-    except TypeError:
-        return False
-    return True
-
-
-def _is_factory(metric: Any) -> bool:
-    """A class, or a partial that lacks no argument. One that lacks some is a function of labels and predictions."""
-    if not isinstance(metric, functools.partial) or isinstance(metric.func, type):
-        return isinstance(metric, (type, functools.partial))
-    try:
-        inspect.signature(metric).bind()
     except TypeError:
         return False
     return True
