@@ -50,6 +50,14 @@ def test_inheritance_depth(work):
     work.refusal(lambda: load_config("199.yaml"), "150 files deep")
 
 
+def test_a_chain_of_imports_may_be_as_deep(work):
+    for number in range(141):
+        work.python(
+            f"_base_=[f{number - 1}]" if number else "n=0", f"import f{number - 1}" * bool(number), f"f{number}"
+        )
+    assert load_config("f140.py").n == 0
+
+
 PIECES = [
     *"ab01.,:=[](){}<>$\\'\" ~+-*#é²\n\0",
     "${",

@@ -101,8 +101,8 @@ class Modules:
             APPENDED_ROOTS[file] = list(filter(None, map(appended_root, syntax.body)))
         self.surroundings.has_run_python = True
         self.surroundings.enforce()
-        with user_code():
-            self._variables.run(list(map(with_settable_modules, syntax.body)), module)
+        with user_code(), self._variables.running([*map(with_settable_modules, syntax.body)], module) as execution:
+            exec(*execution)
         self._variables.refuse_stale_ordinary()
         list_classes(module)
         self.surroundings.statements += [
@@ -158,49 +158,49 @@ class Modules:
         else:
             roots = _roots_of(importer)
         for root in roots:
-            if steps and self._files.exists(os.path.join(root, *steps) + ".py"):
-                if module := self._private(root, steps, scope, level):
-                    return module if wanted else self._attach(root, steps, module)
-                if os.path.join(root, *steps) + ".py" != importer:
+            stem = os.path.join(root, *steps)
+            if steps and stem + ".py" != importer and self._files.exists(stem + ".py"):
+                if not self._is_private(root, steps, importer, level):
                     break
-            children = {
-                child: self._private(root, [*steps, child], scope, level) for child in wanted or () if child != "*"
-            }
-            for child, module in children.items():
-                if module:
-                    self._attach(root, [*steps, child], module, from_root=True)
-            if any(children.values()):
+                module = self.open(stem + ".py", scope)
+                return module if wanted else self._attach(root, steps, module)
+            children = [child for child in wanted or () if self._is_private(root, [*steps, child], importer, level)]
+            for child in children:
+                self._attach(root, [*steps, child], self.open(f"{stem}/{child}.py", scope), from_root=True)
+            if children:
                 return self._package(root, steps)
         if level:
             raise ModuleNotFoundError(f"no {'/'.join(steps) or ' or '.join(wanted)}.py in {folder}")
         with importable(".".join([name, *(wanted or ())[:1]]), importer):
             return builtins.__import__(name, None, None, wanted)
 
-    def _private(self, root: str, steps: list[str], scope: dict[str, Any], level: int) -> ModuleType | None:
-        """This load's own copy of a module, if it gets one. A second copy of a class would break isinstance."""
-        file, name = os.path.join(root, *steps) + ".py", ".".join(steps)
-        if file == scope["__file__"] or not self._files.exists(file):
-            return None
+    def _is_private(self, root: str, steps: list[str], importer: str, level: int) -> bool:
+        """Whether this load gets its own copy of a module. A second copy of a class would break isinstance."""
+        file = os.path.join(root, *steps) + ".py"
+        if file == importer or not self._files.exists(file):
+            return False
         text = self._files.peek(file)
         if level or defines_make_cfg(text, file) or _holds_only_fragments(text):
-            return self.open(file, scope)
-        if any(f"\n{word} " in f"\n{text}" for word in ("class", "def")) or self._is_written(scope["__file__"]):
-            return None
+            return True
+        if any(f"\n{word} " in f"\n{text}" for word in ("class", "def")) or self._is_written(importer):
+            return False
         from .constants import holds_only_constants
 
-        if not holds_only_constants(text) or project_root(name, scope["__file__"]) != root:
-            return None
-        if len(steps) > 1:
-            with importable(name, scope["__file__"]):
+        if not holds_only_constants(text) or project_root(".".join(steps), importer) != root:
+            return False
+        self._open_constants(file, ".".join(steps), importer)
+        return True
+
+    def _open_constants(self, file: str, name: str, importer: str) -> None:
+        if "." in name:
+            with importable(name, importer):
                 importlib.import_module(name.rpartition(".")[0])  # its `__init__` may register things
-        module = self.open(file, scope)
+        module = self.open(file)
         if ORDINARY_NAME not in vars(module):
-            vars(module)[ORDINARY_NAME] = name, scope["__file__"]
-            held = {key: value for key, value in vars(module).items() if key[:2] != "__"}
-            self._constants |= {
-                (module, key): repr(value) for key, value in held.items() if type(value) in (list, dict, set)
-            }
-        return module
+            vars(module)[ORDINARY_NAME] = name, importer
+            for key, value in vars(module).items():
+                if key[:2] != "__" and type(value) in (list, dict, set):
+                    self._constants[module, key] = repr(value)
 
     def _attach(self, root: str, steps: list[str], module: ModuleType, from_root: bool = False) -> ModuleType:
         """Hang a module on its packages, and give the outermost of them."""

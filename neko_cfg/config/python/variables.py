@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
-from types import ModuleType
+from collections.abc import Iterator
+from types import CodeType, ModuleType
 from typing import Any
 
 from ..errors import ConfigError, suggest
@@ -22,15 +24,19 @@ class Variables:
         self._unchecked: list[Variable] = []
         self._statements: dict[ModuleType, list[ast.stmt]] = {}  # in the order in which the modules finished
 
-    def run(self, statements: list[ast.stmt], module: ModuleType) -> None:
-        """Run more of a module's top level. Its variables that are set already keep those values."""
+    @contextlib.contextmanager
+    def running(self, statements: list[ast.stmt], module: ModuleType) -> Iterator[tuple[CodeType, dict[str, Any], Any]]:
+        """The arguments of the `exec` that runs more of a module. Its variables that are set already keep those values.
+
+        The caller does that itself, since each frame between two imports shortens the longest chain of files.
+        """
         self._statements.setdefault(module, []).extend(filter(_may_compute, statements))
         if settings := self._settings_of(module):
             for setting in settings.values():
                 if setting.mistake:
                     raise setting.mistake
             statements = self._follower().unsuperseded(statements, module)
-        self._execute(statements, module)
+        yield self._to_execute(statements, module)
         self._statements[module] = self._statements.pop(module)
 
     def assign(self, module: ModuleType, name: str, value: Any, follows: bool) -> set[Variable]:
@@ -80,10 +86,11 @@ class Variables:
         return Follower(self._statements, self._settings_of, self._execute)
 
     def _execute(self, statements: list[ast.stmt], module: ModuleType) -> None:
-        file = str(module.__file__)
-        settings = self._settings.get(file)
-        code = compiled(ast.Module(statements, []), file)
-        exec(code, vars(module), _Pinned(vars(module), settings) if settings else None)  # type: ignore[arg-type]
+        exec(*self._to_execute(statements, module))
+
+    def _to_execute(self, statements: list[ast.stmt], module: ModuleType) -> tuple[CodeType, dict[str, Any], Any]:
+        settings, code = self._settings_of(module), compiled(ast.Module(statements, []), str(module.__file__))
+        return code, vars(module), _Pinned(vars(module), settings) if settings else None
 
 
 class _Pinned:
