@@ -13,8 +13,10 @@ from ..tree import Origin
 
 
 def is_config_frame(frame: FrameType) -> bool:
+    if "__neko_call__" in frame.f_globals or frame.f_globals.get("__package__") == __package__:
+        return "__neko_call__" in frame.f_globals
     names = (*frame.f_code.co_names, *frame.f_code.co_freevars)
-    return "__neko_call__" in frame.f_globals or any(name.startswith("__neko_") for name in names)
+    return any(name.startswith("__neko_") for name in names)
 
 
 def config_frames() -> Iterator[FrameType]:
@@ -32,9 +34,16 @@ def running_line() -> Origin | None:
 
 def run_at(origin: Origin, function: Any, *arguments: Any) -> Any:
     """Call a function from a frame at that line, so that tracebacks and messages show it."""
-    caller = next(config_frames()).f_code
-    code = _compiled_call().replace(co_filename=origin.file, co_firstlineno=origin.line, co_name=caller.co_name)
-    return FunctionType(code, {"__neko_call__": None})(function, arguments)
+    frame: Any = sys._getframe(1)
+    while not is_config_frame(frame):
+        frame = frame.f_back
+    return _caller_at(origin, frame.f_code.co_name)(function, arguments)
+
+
+@functools.lru_cache(maxsize=8)  # a line often has several
+def _caller_at(origin: Origin, name: str) -> FunctionType:
+    code = _compiled_call().replace(co_filename=origin.file, co_firstlineno=origin.line, co_name=name)
+    return FunctionType(code, {"__neko_call__": None})
 
 
 @functools.cache

@@ -194,6 +194,8 @@ def _run_here(origin: Origin, function: Any, *arguments: Any) -> Any:
 
 def _always_waits(target: Any) -> bool:
     """Whether a call of it waits and draws on nothing, as long as it is handed no source."""
+    if type(target) is BuiltinMethodType and target.__module__ in ("builtins", "math"):
+        return target is not next and not makes_source(target)
     if not (isinstance(target, type) or (type(target) is FunctionType and not target.__closure__)):
         return False
     return not (

@@ -19,6 +19,13 @@ def _constant(value: str | int, at: ast.AST) -> ast.expr:
     return ast.copy_location(ast.Constant(value), at)
 
 
+def _is_bare_call(node: ast.expr) -> bool:
+    """Whether it is a call of one constant or of nothing, for which a plan would save nothing."""
+    if type(node) is not ast.Call or len(node.args) + len(node.keywords) > 1:
+        return False
+    return all(type(part) is ast.Constant for part in (*node.args, *(keyword.value for keyword in node.keywords)))
+
+
 def _gather_keywords(call: ast.Call) -> None:
     """Pass them as one dict: the compiler's search for a repeated keyword takes quadratic time."""
     names = [keyword.arg for keyword in call.keywords]
@@ -163,7 +170,11 @@ class Rewriter:
         kind = type(node)
         # A plan looks its names up first, so nothing that runs on the way may rebind them.
         may_be_planned = kind in _LITERAL_KINDS and not (now or self.open_resources or self.sites.rebinds_names)
-        if may_be_planned and (literal := self.planner.literal(node, node is self.returned)):
+        if (
+            may_be_planned
+            and not _is_bare_call(node)
+            and (literal := self.planner.literal(node, node is self.returned))
+        ):
             self.sites.literals.append(literal[0])
             return handled("literal", node, _constant(len(self.sites.literals) - 1, node), *literal[1])
         if kind is ast.Call:
