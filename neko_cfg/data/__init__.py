@@ -6,6 +6,7 @@ from .fitted import Fitted
 from .items import Categorize, RandomSplitter, RegexLabeller, parent_label, uniqueify, using_attr
 from .lists import DataLoaders, Datasets, TfmdDL, TfmdLists, show_at
 from .loader import Loader
+from .pad import Pad
 from .pipeline import Compose, Pipeline
 from .samplers import ClassBalanced, Sampler, SamplesPerClass, Weighted
 from .show import show_image, show_title, show_titled_image
@@ -13,7 +14,20 @@ from .sources import ArraySource, IndexSource, Source
 from .split import Split
 from .tables.source import TableSource
 from .transform import ItemTransform, Transform
-from .types import Category, ImageArray, PILImage, PILMask, TensorCategory, TensorImage, TensorMask, fastuple
+from .types import (
+    Boxes,
+    Category,
+    ImageArray,
+    Keypoints,
+    Mask,
+    PILImage,
+    PILMask,
+    TensorCategory,
+    TensorImage,
+    TensorMask,
+    Unmoved,
+    fastuple,
+)
 from .vision.buckets import BaseBucket, FixedBucket, RatioBucket
 from .vision.folders import ImageFolderSource, ImageLabelSource, UnlabelledSource, get_image_files
 from .vision.public import CIFAR10, MNIST, Digits, FashionMNIST
@@ -40,6 +54,7 @@ __all__ = [
     "ArraySource",
     "BaseBucket",
     "BaseDataset",
+    "Boxes",
     "Categorize",
     "Category",
     "CenterCrop",
@@ -61,10 +76,13 @@ __all__ = [
     "IndexSource",
     "IntToFloatTensor",
     "ItemTransform",
+    "Keypoints",
     "Loader",
+    "Mask",
     "Normalize",
     "PILImage",
     "PILMask",
+    "Pad",
     "Pipeline",
     "RandomAffine",
     "RandomCrop",
@@ -88,6 +106,7 @@ __all__ = [
     "ToTensor",
     "Transform",
     "UnlabelledSource",
+    "Unmoved",
     "Weighted",
     "aug_transforms",
     "fastuple",

@@ -37,7 +37,13 @@ class DataHandler(ItemTransform):
         raise NotImplementedError
 
     def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
-        return sample | _routed(self.handle(**_routed(sample, self.key_map_in)), self.key_map_out)
+        return sample | self.routed_out(self.handle(**self.routed_in(sample)))
+
+    def routed_in(self, sample: Sample) -> Sample:
+        return _routed(sample, self.key_map_in)
+
+    def routed_out(self, result: Sample) -> Sample:
+        return _routed(result, self.key_map_out)
 
 
 class HandlerChain(DataHandler):
@@ -75,6 +81,12 @@ class HandlerChain(DataHandler):
 
 class HandlerGroup(HandlerChain):
     """Gives each step the same sample, and gathers what they set."""
+
+    def __init__(
+        self, key_map_in: KeyMapSpec | None = None, key_map_out: KeyMapSpec | None = None, **handlers: Any
+    ) -> None:
+        super().__init__(key_map_in, key_map_out, **handlers)
+        self.pipeline.steps = [step.beside(self.pipeline.steps) for step in self.pipeline.steps]
 
     def handle(self, **entries: Any) -> Sample:
         results = self._results(entries)

@@ -10,9 +10,13 @@ import numpy as np
 from PIL import Image
 
 from .errors import DataError
-from .types import ImageArray, TensorImage, TensorMask, as_image, is_mask
+from .types import MASK_KEYS, ImageArray, Mask, TensorImage, as_image, is_mask, typed_as, white
 
-_NARROW = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
+_INT32 = np.iinfo(np.int32)
+
+
+class Ragged(list[Any]):
+    """An entry of a batch whose samples differ in shape. `Pad` makes it an array."""
 
 
 def stack(samples: Sequence[Any]) -> Any:
@@ -27,15 +31,29 @@ def stack(samples: Sequence[Any]) -> Any:
     if not isinstance(first, (np.ndarray, np.generic, Number, Image.Image, list)):
         return list(samples)
     arrays = [np.asarray(sample) for sample in samples]
-    if other := next((array.shape for array in arrays if array.shape != arrays[0].shape), None):
-        problem = f"one batch has samples of shapes {arrays[0].shape} and {other}."
-        raise DataError(f"{problem} Add a Resize, or a bucket with its handler (bucket=FixedBucket.handler).")
+    if any(array.shape != arrays[0].shape for array in arrays):
+        return Ragged(stack([sample])[0] for sample in samples)
     if isinstance(first, Image.Image) and is_mask(first):
-        return np.stack(arrays).view(TensorMask)
+        return np.stack(arrays).view(Mask)
     if isinstance(first, Image.Image):  # channels first in memory, where the steps that follow are quickest
         planes = np.array([np.atleast_3d(array).transpose(2, 0, 1) for array in arrays], order="C")
         return np.moveaxis(planes, 1, 3).view(ImageArray)
-    return np.stack(arrays).view(type(first) if isinstance(first, np.ndarray) else np.ndarray)
+    return typed_as(first, np.stack(arrays))
+
+
+def unstacked(entry: Any) -> list[Any]:
+    return [select(entry, index) for index in range(count(entry))]
+
+
+def require_even(batch: Any, key: Any = "") -> None:
+    if isinstance(batch, (dict, tuple)):
+        for name, part in as_dict(batch).items() if batch else ():
+            require_even(part, name)
+    elif isinstance(batch, Ragged):
+        first, other, *_ = dict.fromkeys(sample.shape for sample in batch)
+        problem = f"one batch has samples of shapes {first} and {other}{key and f' in {key!r}'}."
+        fix = "Add a Resize, a bucket with its handler (bucket=FixedBucket.handler), or batch_handler=Pad()."
+        raise DataError(f"{problem} {fix}")
 
 
 def select(batch: Any, index: Any) -> Any:
@@ -44,6 +62,8 @@ def select(batch: Any, index: Any) -> Any:
         return {key: select(part, index) for key, part in batch.items()}
     if isinstance(batch, tuple):
         return tuple(select(part, index) for part in batch)
+    if isinstance(batch, Ragged) and isinstance(index, slice):
+        return stack(batch[index])
     return batch[index, ...] if isinstance(batch, np.ndarray) and type(batch) is not np.ndarray else batch[index]
 
 
@@ -68,12 +88,21 @@ def for_network(batch: Any) -> dict[str, Any]:
     for key, part in as_dict(batch).items():
         if not isinstance(part, np.ndarray) or part.dtype.kind not in "biuf":
             continue
-        if key == "image" and part.dtype == np.uint8 and part.ndim in (3, 4):
+        if key == "image" and white(part) > 1 and part.ndim in (3, 4):
             part = as_image(part, is_batch=True)
         if isinstance(part, ImageArray):
             part = np.moveaxis(part, -1, -3).view(TensorImage)
-        if isinstance(part, TensorImage) and part.dtype == np.uint8:
-            part = np.multiply(part, np.float32(1 / 255), order="C")
-        is_label = part.dtype.kind in "iu" and (key == "label" or isinstance(part, TensorMask))
-        arrays[key] = np.ascontiguousarray(part, np.int32 if is_label else _NARROW.get(part.dtype))
+        if isinstance(part, TensorImage) and white(part) > 1:
+            part = np.multiply(part, np.float32(1 / white(part)), order="C")
+        is_label = isinstance(part, Mask) or key == "label" or (key in MASK_KEYS and part.ndim == 3)
+        arrays[key] = np.ascontiguousarray(part, _narrow_type(part, is_label))
     return arrays
+
+
+def _narrow_type(array: Any, is_label: bool) -> Any:
+    """Whole numbers become int32 only if every one of them fits."""
+    if array.dtype.kind not in "iu" or not (is_label or array.dtype == np.int64):
+        return np.float32 if array.dtype == np.float64 else None
+    if np.can_cast(array.dtype, np.int32) or not array.size or _INT32.min <= array.min() <= array.max() <= _INT32.max:
+        return np.int32
+    return None

@@ -21,7 +21,7 @@ from .pipeline import Compose, Mapped
 from .roster import Roster, recognised
 from .samplers import Sampler
 from .sources import IndexSource, Joined, Source
-from .types import Category
+from .types import Boxes, Category
 
 
 class _Arriving(Sequence[Any]):
@@ -236,7 +236,7 @@ class BaseDataset:
         if not isinstance(sample, dict) or not self.classes or "label" not in sample:
             return sample
         label = np.asarray(sample["label"])
-        if label.ndim > 1:
+        if label.ndim > 1 or any(isinstance(part, Boxes) and "label" in part.labels for part in sample.values()):
             return sample
         shares = {self.classes[position]: share for position, share in enumerate(np.atleast_1d(label)) if share > 0}
         names = [name if share == 1 else f"{name} ({share:.0%})" for name, share in shares.items()]

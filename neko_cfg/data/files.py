@@ -8,7 +8,12 @@ from typing import Any
 
 from .errors import DataError
 
-IMAGE_SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+# The still formats that Pillow decodes by itself. Its own list is slow to import, and has video and data files too.
+_STILLS = (
+    "apng avif blp bmp bw cur dcx dds dib fit fits ftc ftu gbr gif icb icns ico im j2c j2k jfif jp2 jpc jpe jpeg jpf "
+    "jpg jpx mpo msp pbm pcd pcx pfm pgm png pnm ppm psd pxr qoi ras rgb rgba sgi tga tif tiff vda vst webp xbm xpm"
+)
+IMAGE_SUFFIXES = tuple(f".{name}" for name in _STILLS.split())
 
 
 def is_visible(name: str) -> bool:

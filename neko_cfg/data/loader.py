@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from .collate import count, select
+from .collate import count, require_even, select
 from .context import TRAINING, VALIDATION, Context, entered, sample_keys
 from .dataset import BaseDataset
 from .errors import DataError
@@ -138,6 +138,7 @@ class Loader:
                 # Its draws must not repeat those of the handler's steps.
                 with entered(replace(context, keys=~own, uses={}, is_whole_batch=True)):
                     data = self.dataset.batch_handler(data)
+            require_even(data)
             batches.append(Batch(data, len(own) * (self.rank < len(batch.indices)), len(batch.indices)))
         return batches
 

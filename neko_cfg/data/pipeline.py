@@ -25,7 +25,8 @@ def as_step(step: Any) -> Transform:
         return Compose(step)
     if not callable(step):
         raise DataError(f"{step!r} cannot be a step. Give a Transform, a function or a list of them.")
-    adapters = (adapter for package, adapter in ADAPTERS.items() if type(step).__module__.startswith(package))
+    homes = [kind.__module__ for kind in type(step).__mro__]
+    adapters = (adapter for package, adapter in ADAPTERS.items() for home in homes if home.startswith(package))
     return next(adapters, Transform)(step)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import colorsys
 import io
 import math
 from collections.abc import Sequence
@@ -12,6 +13,10 @@ from PIL import Image, ImageDraw, ImageOps
 
 _CELL, _CAPTION, _GAP = 160, 20, 6
 
+# A class has one colour in every picture: black for 0, white for 255, and hues a golden angle apart for the rest.
+_HUES = (colorsys.hsv_to_rgb(index * 0.381966 % 1, 0.85, 1 - index // 8 % 3 * 0.2) for index in range(254))
+COLOURS = (np.array([(0, 0, 0), *_HUES, (1, 1, 1)]) * 255).astype(np.uint8)
+
 
 class Panel:
     """One sample: its images, side by side, and its title."""
@@ -19,6 +24,7 @@ class Panel:
     def __init__(self) -> None:
         self.images: list[Image.Image] = []
         self.title = ""
+        self.scale = 1.0  # by which the first image has been enlarged, to draw on it
 
     def picture(self) -> Image.Image:
         return grid([self])
@@ -45,6 +51,54 @@ def show_image(pixels: Any, ctx: Panel | None = None, **style: Any) -> Panel:
     return panel
 
 
+def show_mask(classes: Any, ctx: Panel | None = None, ignore: int | None = None) -> Panel:
+    """Beside the panel's image, a copy with each class in its colour. Class 0 stays clear, and `ignore` is white."""
+    panel = ctx or Panel()
+    if classes.ndim == 3:  # a plane for each class or object
+        classes = classes.argmax(0) + (classes.dtype.kind != "f") * classes.any(0) if len(classes) else classes.sum(0)
+    if classes.dtype.kind == "f":
+        return show_image(classes, panel)
+    colours = COLOURS[np.where(classes == ignore, 255, classes.astype(int) % 256)]
+    if panel.images:
+        under = np.asarray(panel.images[0].resize(classes.shape[::-1]))
+        colours = np.where(classes[..., None] != 0, colours * 0.7 + under * 0.3, under * 0.6).astype(np.uint8)
+    panel.images.append(Image.fromarray(colours))
+    return panel
+
+
+def _canvas(panel: Panel, extent: Any) -> tuple[ImageDraw.ImageDraw, float]:
+    """To draw on the panel's first image, at the size at which it will be shown; and the scale of that."""
+    if not panel.images:
+        panel.images.append(Image.new("RGB", (int(np.max(extent, initial=0)) + 2,) * 2))
+    panel.scale *= _CELL / max(panel.images[0].size)
+    panel.images[0] = _fitted(panel.images[0])
+    return ImageDraw.Draw(panel.images[0]), panel.scale
+
+
+def show_boxes(boxes: Any, ctx: Panel | None = None, classes: Any = None) -> Panel:
+    panel = ctx or Panel()
+    draw, scale = _canvas(panel, boxes)
+    has_classes = np.shape(classes) == (len(boxes),) and np.asarray(classes).dtype.kind in "iu"
+    for box, number in zip(boxes * scale, classes if has_classes else [0] * len(boxes), strict=True):
+        if (box[2:] > box[:2]).all():  # not padding
+            draw.rectangle(box.tolist(), outline=tuple(COLOURS[int(number) % 254 + 1]), width=2)
+    return panel
+
+
+def show_points(points: Any, ctx: Panel | None = None) -> Panel:
+    panel = ctx or Panel()
+    draw, scale = _canvas(panel, points)
+    for index in np.ndindex(points.shape[:-1]):
+        (x, y), colour = (points[index][:2] + 0.5) * scale, tuple(COLOURS[index[-1] % 254 + 1])
+        if points[index][2:].all():
+            draw.ellipse((x - 3, y - 3, x + 3, y + 3), colour, "white")
+    return panel
+
+
+def _fitted(image: Image.Image) -> Image.Image:
+    return ImageOps.contain(image, (_CELL, _CELL), Image.Resampling.NEAREST)
+
+
 def show_title(title: Any, ctx: Panel | None = None, **style: Any) -> Panel:
     panel = ctx or Panel()
     panel.title = f"{panel.title} {title}".strip()
@@ -61,8 +115,7 @@ def show_sample(sample: Any, ctx: Panel | None = None, **style: Any) -> Panel:
     if hasattr(sample, "show") and type(sample).show is not Image.Image.show:
         sample.show(ctx=panel, **style)
     elif isinstance(sample, (tuple, list, dict)):
-        for part in sample.values() if isinstance(sample, dict) else sample:
-            show_sample(part, panel, **style)
+        _show_parts(sample if isinstance(sample, dict) else dict(enumerate(sample)), panel, style)
     elif np.ndim(sample) >= 2:
         show_image(sample, panel)
     else:
@@ -70,6 +123,17 @@ def show_sample(sample: Any, ctx: Panel | None = None, **style: Any) -> Panel:
             np.array2string(sample, precision=2, threshold=6) if isinstance(sample, np.ndarray) else sample, panel
         )
     return panel
+
+
+def _show_parts(parts: dict[Any, Any], panel: Panel, style: dict[str, Any]) -> None:
+    """Images come before what is drawn over them. The labels of boxes give their colours."""
+    labels = {key: getattr(part, "labels", ()) for key, part in parts.items() if getattr(part, "is_overlay", False)}
+    hidden = {f"{key}_valid" for key in parts}.union(*labels.values())
+    for key in sorted(parts, key=labels.__contains__):
+        if key in labels:
+            parts[key].show(ctx=panel, classes=parts.get(next(iter(labels[key]), None)))
+        elif key not in hidden:
+            show_sample(parts[key], panel, **style)
 
 
 def grid(panels: Sequence[Panel]) -> Image.Image:
@@ -81,6 +145,5 @@ def grid(panels: Sequence[Panel]) -> Image.Image:
         left, top = index % columns * width + _GAP, index // columns * height
         ImageDraw.Draw(sheet).text((left, top + 4), panel.title[: width // 7], fill="black", font_size=12)
         for position, image in enumerate(panel.images):
-            fitted = ImageOps.contain(image, (_CELL, _CELL), Image.Resampling.NEAREST)
-            sheet.paste(fitted, (left + position * (_CELL + _GAP), top + _CAPTION))
+            sheet.paste(_fitted(image), (left + position * (_CELL + _GAP), top + _CAPTION))
     return sheet

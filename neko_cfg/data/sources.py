@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from ..config.errors import suggest
 from .collate import as_dict
 from .digests import row_digests, value_digests
 from .errors import DataError
 from .items import class_index
-from .types import channels_last, like, read_image, with_masks
+from .pictures import upright_size
+from .types import like, size_of, with_masks
 
 Sample = dict[str, Any]
 
@@ -87,14 +87,7 @@ class Source:
     def image_size(self, index: int) -> tuple[int, int]:
         """(height, width) as the image will load, from its header alone if it is a file."""
         image = as_dict(self[index])["image"]
-        if isinstance(image, (np.ndarray, Image.Image)):
-            return channels_last(image).shape[:2]
-        try:
-            with Image.open(image) as header:
-                is_turned = header.getexif().get(ExifTags.Base.Orientation, 1) > 4
-                return header.size if is_turned else header.size[::-1]
-        except (OSError, ValueError):
-            return read_image(image).size[::-1]  # bytes; or a broken file, which this reports
+        return size_of(image, False) if isinstance(image, np.ndarray) else upright_size(image)
 
 
 def _entry(sample: Sample, key: str) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import context as contexts
-from .collate import count, select, stack
+from .collate import Ragged, count, select, stack
 from .errors import fail
 from .types import like
 
@@ -77,6 +77,12 @@ def _method(owner: type, name: str, kind: type) -> Any:
     return _best([method for methods in defined if isinstance(methods, _Methods) for method in methods], kind, 1)
 
 
+@functools.lru_cache(maxsize=4096)
+def _has_method(owner: type, kind: type) -> bool:
+    named = _accepted(_method(owner, "encodes", kind), 1)
+    return any(issubclass(kind, option) and option.__module__ not in ("builtins", "numpy") for option in named)
+
+
 class Transform(metaclass=_KeepsOverloads):
     """Subclass it with `encodes`, and optionally `decodes` and `setups`; or wrap plain functions.
 
@@ -128,6 +134,14 @@ class Transform(metaclass=_KeepsOverloads):
                 if isinstance(inner, Transform):
                     yield from inner.all_steps()
 
+    def beside(self, others: list[Transform]) -> Transform:
+        """This step as one of a group, in which the others get the same sample."""
+        return self
+
+    def has_method_for(self, value: Any) -> bool:
+        """Whether an `encodes` of this class names the value's own type, or a base of it short of a bare array."""
+        return _has_method(self.__class__, value.__class__)
+
     def needs_single(self, context: contexts.Context) -> bool:
         """Whether the samples at hand must come one by one. A batch handler asks for the batch."""
         return context.is_batch and not (self.batched or context.is_whole_batch)
@@ -161,7 +175,7 @@ class Transform(metaclass=_KeepsOverloads):
 
     def _apply(self, name: str, value: Any) -> Any:
         if isinstance(value, tuple):
-            return _rebuilt(value, [self._apply(name, part) for part in value])
+            return rebuilt(value, [self._apply(name, part) for part in value])
         return self._apply_whole(name, value)
 
     def _apply_whole(self, name: str, value: Any) -> Any:
@@ -199,7 +213,7 @@ def each_sample(step: Callable[[Any], Any], batch: Any, context: contexts.Contex
     return results
 
 
-def _rebuilt(original: tuple[Any, ...], parts: list[Any]) -> Any:
+def rebuilt(original: tuple[Any, ...], parts: list[Any]) -> Any:
     return getattr(type(original), "_make", type(original))(parts)
 
 
@@ -207,6 +221,8 @@ def brief(value: Any) -> str:
     """A value's type and shape, for messages."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {brief(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, Ragged):
+        return f"{len(value)} of differing shapes, such as {brief(value[0])}"
     if isinstance(value, tuple):
         return "(" + ", ".join(map(brief, value)) + ")"
     if getattr(value, "shape", ()):

@@ -98,7 +98,7 @@ def test_values():
 
 def test_an_image_and_its_mask_get_the_same_draw():
     def moved():
-        return [D.RandomCrop(8, 2), D.FlipItem(), D.RandomAffine(), D.ToTensor()]
+        return [D.RandomCrop(8), D.FlipItem(), D.RandomAffine(), D.ToTensor()]
 
     grey = PIXELS[..., 0]
     pairs = D.Datasets(list(grey), [[D.PILImage.create, *moved()], [np.copy, D.PILMask.create, *moved()]])

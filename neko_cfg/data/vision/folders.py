@@ -30,7 +30,7 @@ class UnlabelledSource(Source):
         self.root = existing_folder(root)
         self.names = list(file_names(self.root, IMAGE_SUFFIXES))
         if not self.names:
-            raise DataError(f"{self.root} holds no image ({', '.join(IMAGE_SUFFIXES)}).")
+            raise DataError(f"{self.root} holds no image (.jpg, .png, or another format that Pillow reads).")
 
     def __len__(self) -> int:
         return len(self.names)

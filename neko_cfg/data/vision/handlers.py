@@ -1,126 +1,201 @@
-"""Handlers that read, transform and mix the images of a sample."""
+"""Handlers that read and transform the images of a sample."""
 
 from __future__ import annotations
 
 import copy
 import itertools
+import os
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from ..chains import DataHandler, Sample
-from ..context import TRAINING, active
+from ..collate import Ragged, stack
+from ..context import Context, active
 from ..errors import DataError
 from ..keymap import KeyMapSpec, parse_key_map
+from ..pictures import eight_bits, read_image
 from ..pipeline import Compose, as_step
-from ..transform import Transform
-from ..types import MASK_KEYS, ImageArray, PILImage, PILMask, as_image, read_image
+from ..transform import ItemTransform, Transform
+from ..types import MASK_KEYS, Mask, PILImage, PILMask, as_image, channels_last, is_image, size_of, white
+from .scene import Scene, key_of
+from .steps import SceneStep
 
 _IMAGE = "image -> image"
+_PLAIN = parse_key_map(_IMAGE)
 
 
-class LoadImageHandler(DataHandler):
-    """Reads a path or bytes as an upright image in `mode`. From `label` or `mask` it reads a mask."""
-
+class _OneImage(DataHandler):
     batched = True
+
+    @property
+    def read_key(self) -> Any:
+        return self.key_map_in[0][0][0] if self.key_map_in else "image"
+
+    def typed(self, value: Any, is_batch: bool) -> Any:
+        """A bare array as an image; or as a mask, if it is whole numbers from `label` or `mask`."""
+        if isinstance(value, Ragged):
+            return stack([self.typed(sample, False) for sample in value])
+        is_classes = type(value) is np.ndarray and value.ndim - is_batch == 2 and value.dtype.kind in "biu"
+        return value.view(Mask) if is_classes and self.read_key in MASK_KEYS else as_image(value, is_batch)
+
+
+class LoadImageHandler(_OneImage):
+    """Reads a path, bytes or an opened image as an upright image in `mode`. From `label` or `mask` it reads a mask.
+
+    An array keeps its channels, and its 16 bits become 8, as a file's do, unless `mode` is "I;16".
+    """
+
     reads_images = True
 
     def __init__(self, mode: str = "RGB", key_map_in: KeyMapSpec = _IMAGE, key_map_out: KeyMapSpec = _IMAGE) -> None:
         super().__init__(key_map_in, key_map_out)
         self.mode = mode
 
+    def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        context = active()
+        if context.is_resized_at_once and any(np.ndim(part) > 1 for part in _beside(sample, self.read_key)):
+            context.is_resized_at_once = False  # masks and boxes are measured in the pixels of the whole image
+        return super().encodes(sample)
+
     def handle(self, image: Any) -> Sample:
+        context = active()
         if isinstance(image, np.ndarray):
-            return {"image": as_image(image, active().is_batch)}
-        if self.key_map_in and self.key_map_in[0][0][0] in MASK_KEYS:
+            image = self.typed(image, context.is_batch)
+            is_deep = is_image(image) and white(image) == 65535 and not self.mode.startswith("I")
+            return {"image": eight_bits(image) if is_deep else image}
+        if self.read_key in MASK_KEYS and not isinstance(image, PILImage):
             return {"image": PILMask.create(image)}
-        if not isinstance(image, Image.Image):
-            image = read_image(image, at_least=active().size if active().is_resized_at_once else None)
-        return {"image": PILImage.create(image, self.mode)}
+        return {
+            "image": PILImage.create(read_image(image, context.size if context.is_resized_at_once else None), self.mode)
+        }
 
 
-class ImageHandler(DataHandler):
-    """Applies `transform`, one step or a list, to one entry."""
+def _beside(sample: Sample, image_key: Any) -> list[Any]:
+    """The other entries that could be measured in pixels."""
+    return [part for key, part in sample.items() if key != image_key and isinstance(part, (np.ndarray, Image.Image))]
 
-    batched = True
+
+class ImageHandler(_OneImage):
+    """Applies `transform`, one step or a list, to one image. Its masks, boxes, points and target move with it.
+
+    If the result goes to another entry, they stay with the original, except those that the key maps also name.
+    """
+
+    _left_to_others: frozenset[Any] = frozenset()
 
     def __init__(self, transform: Any, key_map_in: KeyMapSpec = _IMAGE, key_map_out: KeyMapSpec = _IMAGE) -> None:
         super().__init__(key_map_in, key_map_out)
         self.transform = as_step(transform)
 
-    def handle(self, image: Any) -> Sample:
-        if isinstance(image, (str, bytes)) or hasattr(image, "__fspath__"):
+    @property
+    def _written_key(self) -> Any:
+        return next((key for steps, key in self.key_map_out or _PLAIN if steps == ("image",)), None)
+
+    @property
+    def _may_move(self) -> bool:
+        return any(step.is_foreign or _moves(step) for step in self.transform.all_steps())
+
+    def beside(self, others: list[Transform]) -> Transform:
+        moving = (other for other in others if isinstance(other, ImageHandler) and other._may_move)
+        own = copy.copy(self)
+        own._left_to_others = frozenset(other._written_key for other in moving if other is not self)
+        return own
+
+    def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        entries, written = self.routed_in(sample), self._written_key
+        takes_along = written == "image" or (written == self.read_key and "image" not in sample)
+        along = {
+            key: value
+            for key, value in (sample.items() if takes_along else ())
+            if key not in (self.read_key, "image", *self._left_to_others) and not _is_other_image(key, value)
+        }
+        if type(self).handle is not ImageHandler.handle:
+            along = {}
+        result = self.handle(**(along | entries))
+        return sample | {key: result[key] for key in along if result[key] is not along[key]} | self.routed_out(result)
+
+    def handle(self, image: Any, **others: Any) -> Sample:
+        if isinstance(image, (str, bytes, os.PathLike)):
             raise DataError("the image has not been read yet. Put a LoadImageHandler() before this step.")
-        return {"image": self.transform(as_image(image, active().is_batch))}
+        image = self.typed(image, active().is_batch)
+        if all(_is_scalar(value, active().is_batch) for value in others.values()):
+            return others | {"image": self.transform(image)}
+        return _with_companions(self.transform)({"image": image} | others)
 
     def unrolled(self) -> list[Transform]:
         steps = self.transform.unrolled()
         count = len(steps) - len(
             list(itertools.takewhile(lambda step: step.keeps_size and not step.is_foreign, reversed(steps)))
         )
-        if type(self) is not ImageHandler or not self.key_map_in == self.key_map_out == parse_key_map(_IMAGE):
+        if type(self) is not ImageHandler or not self.key_map_in == self.key_map_out == _PLAIN:
             return [self]
         head, tail = copy.copy(self), copy.copy(self)
         head.transform, tail.transform, tail.keeps_size = Compose(steps[:count]), Compose(steps[count:]), True
         return [head, tail] if count else [tail]
 
     def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
-        written = [destination for _, destination in self.key_map_out or () if destination in sample]
-        return sample | {key: self.transform.decode(sample[key]) for key in written}
+        key = self._written_key
+        return sample | {key: self.transform.decode(sample[key])} if key in sample else sample
 
 
-class MixUPHandler(DataHandler):
-    """Blends a training batch with a shuffled copy of itself, and gives soft labels. Use it as a `batch_handler`.
-
-    With both alphas above 0, each batch gets MixUp or CutMix with even chances.
-    """
-
-    batched = True
-    is_random = True
-    split_idx = TRAINING
-
-    def __init__(
-        self,
-        num_classes: int,
-        alpha: float = 1.0,
-        cutmix_alpha: float = 0.0,
-        p: float = 1.0,
-        key_map_in: KeyMapSpec = (_IMAGE, "label -> label"),
-        key_map_out: KeyMapSpec = (_IMAGE, "label -> label"),
-    ) -> None:
-        super().__init__(key_map_in, key_map_out)
-        self.num_classes, self.alpha, self.cutmix_alpha, self.p = num_classes, alpha, cutmix_alpha, p
-
-    def handle(self, image: Any, label: Any) -> Sample:
-        if not active().is_whole_batch:
-            raise DataError("MixUPHandler mixes a batch. Move it from `handler` to `batch_handler`.")
-        if label.ndim == 1:
-            if label.max() >= self.num_classes:
-                raise DataError(f"there is a label {label.max()}, but num_classes is {self.num_classes}.")
-            label = np.eye(self.num_classes, dtype=np.float32)[label]
-        if image.dtype == np.uint8:
-            image = image * np.float32(1 / 255)
-        generator = np.random.default_rng(active().seed())
-        if generator.random() >= self.p or not (self.alpha or self.cutmix_alpha):
-            return {"image": image, "label": label}
-        partners = generator.permutation(len(image))
-        if self.cutmix_alpha and (not self.alpha or generator.random() < 0.5):
-            kept = _cutmix_mask(image, generator.beta(self.cutmix_alpha, self.cutmix_alpha), generator)
-        else:
-            kept = np.float32(generator.beta(self.alpha, self.alpha))
-        share = kept.mean()
-        return {
-            "image": image * kept + image[partners] * (1 - kept),
-            "label": label * share + label[partners] * (1 - share),
-        }
+def _moves(step: Transform) -> bool:
+    return isinstance(step, SceneStep) and step.moves_pixels
 
 
-def _cutmix_mask(images: Any, share: float, generator: np.random.Generator) -> Any:
-    """Ones, with a random box of zeros that covers about 1 - share."""
-    is_channels_last = isinstance(images, ImageArray)
-    kept = np.ones(images.shape[1:3] if is_channels_last else images.shape[-2:], np.float32)
-    sides = [round(side * (1 - share) ** 0.5) for side in kept.shape]
-    top, left = (generator.integers(whole - side + 1) for whole, side in zip(kept.shape, sides, strict=True))
-    kept[top : top + sides[0], left : left + sides[1]] = 0
-    return kept[..., None] if is_channels_last else kept
+def _is_other_image(key: Any, value: Any) -> bool:
+    first = value[0] if isinstance(value, Ragged) else value
+    return key not in MASK_KEYS and (is_image(first) or (str(key).startswith("image_") and type(first) is np.ndarray))
+
+
+def _is_scalar(value: Any, is_batch: bool) -> bool:
+    return isinstance(value, (int, float, np.generic)) or (isinstance(value, np.ndarray) and value.ndim == is_batch)
+
+
+def _with_companions(step: Transform) -> Transform:
+    """The same steps, over a sample in place of its image."""
+    if not isinstance(step, Compose):
+        return step if _moves(step) else _OnImage(step)
+    whole = copy.copy(step)
+    whole.steps = [_with_companions(inner) for inner in step.steps]
+    return whole
+
+
+class _OnImage(ItemTransform):
+    """A step that is not known to move pixels. It gets the image, and what its own `encodes` name by type."""
+
+    def __init__(self, step: Transform) -> None:
+        self.step = step
+
+    @property
+    def name(self) -> str:
+        return self.step.name
+
+    def needs_single(self, context: Context) -> bool:
+        return self.step.needs_single(context)
+
+    def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
+        image, is_batch = sample["image"], active().is_batch
+        if not self.step.is_foreign:
+            return sample | {"image": self.step(image)}
+        named = [key for key, value in sample.items() if key != "image" and self.step.has_method_for(value)]
+        keys = ["image", *named]
+        result = sample | dict(zip(keys, self.step(tuple(sample[key] for key in keys)), strict=True)) if named else None
+        result = result or sample | {"image": self.step(image)}
+        if not is_batch and _has_moved(image, result["image"]):
+            scene = Scene(sample, False)
+            for key in {key_of(place) for place in scene.companions() + scene.images} - set(keys):
+                problem = f"this step moves the image, but cannot move {key!r} with it."
+                raise DataError(f"{problem} Use a built-in step, an ImageTransform, or a function of the whole sample.")
+        return result
+
+
+def _has_moved(before: Any, after: Any) -> bool:
+    """As far as can be seen: its size has changed, or it is a mirror image."""
+    if not (is_image(before) and is_image(after)):
+        return False
+    if size_of(before, False) != size_of(after, False):
+        return True
+    old, new = channels_last(before), channels_last(after)
+    return not np.array_equal(old, new) and any(np.array_equal(np.flip(old, axis), new) for axis in (0, 1))
