@@ -16,6 +16,7 @@ from ..data.items import common_classes
 from ..data.lists import as_loader
 from ..data.loader import Loader, MindSporeLoader
 from ..data.roster import Roster
+from ..models.heads import classes_for
 from .assembly import Assembly
 
 
@@ -35,7 +36,8 @@ class RunData:
         self._rosters: dict[str, dict[str, dict[str, Roster]]] = {"training": {}, "evaluation": {}}  # as stored
         self._format_1_samples: list[int] | None = None
 
-    def open_training(self) -> None:
+    def open_training(self, wrapper: Any = None) -> None:
+        """A head that `wrapper` has loaded from a run decides how the classes are numbered."""
         assembly, loaders = self._assembly, self.training
         for name, path in assembly.named("data_train", "dataset1").items():
             with assembly.blaming(*path):
@@ -48,6 +50,9 @@ class RunData:
             raise error_at(assembly.config, ("data_train",), "there is no dataset.", fix)
         datasets = [loader.dataset for loader in loaders.values()]
         self.classes = common_classes([one.classes for one in datasets if getattr(one, "classes", None)]) or None
+        if wrapper is not None:
+            with assembly.blaming("model", "wrapper"):
+                self.classes = classes_for(wrapper, self.classes)
         self.is_multi_label = any(getattr(dataset, "is_multi_label", False) for dataset in datasets)
         for loader in loaders.values():
             self._use_classes(loader)
@@ -82,7 +87,7 @@ class RunData:
             self._require_same_split(dataset, self._format_1_samples)
         self._use_classes(loader)
         if hasattr(dataset, "use_fitted"):
-            dataset.use_fitted(self.fitted, fit_others=role == "training")
+            dataset.use_fitted(self.fitted, fit_others=role == "training" or self._format_1_samples is not None)
 
     def _require_same_split(self, dataset: BaseDataset, counts: list[int]) -> None:
         """Format 1 stored only how many samples there were. A split of any other number would be another split."""
