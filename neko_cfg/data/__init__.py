@@ -30,6 +30,7 @@ from .types import (
 )
 from .vision.buckets import BaseBucket, FixedBucket, RatioBucket
 from .vision.folders import ImageFolderSource, ImageLabelSource, UnlabelledSource, get_image_files
+from .vision.pairs import ImageMaskSource, ImagePairSource
 from .vision.public import CIFAR10, MNIST, Digits, FashionMNIST
 from .vision.steps import (
     CenterCrop,
@@ -72,6 +73,8 @@ __all__ = [
     "ImageArray",
     "ImageFolderSource",
     "ImageLabelSource",
+    "ImageMaskSource",
+    "ImagePairSource",
     "ImageTransform",
     "IndexSource",
     "IntToFloatTensor",

@@ -173,7 +173,7 @@ def move_mask(scene: Scene, place: Place, motion: Motion, size: tuple[int, int])
     value, key = scene.entries[place], key_of(place)
     array, fill = np.asarray(value), value.padding if isinstance(value, Mask) else None
     if motion.pads and fill is None:
-        problem = f"this step pads the image, and padding its mask would invent a class."
+        problem = "this step pads the image, and padding its mask would invent a class."
         raise DataError(f"{problem} Write Mask(..., ignore=255) with the loss's ignore_index, or Mask(..., fill=0).")
     if motion.resamples and not is_mask(value) and (array.dtype.kind == "f" or array.ndim - scene.is_batch > 2):
         problem = f"this step resamples, and {key!r} does not say whether its values may be blended."
