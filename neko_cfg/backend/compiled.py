@@ -17,8 +17,8 @@ import numpy as np
 
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
-from .python_state import PythonState, Watched, is_number
-from .rehearsal import Rehearsal, eagerly, rehearse
+from .python_state import PythonState, Watched, is_number, users_names
+from .rehearsal import Rehearsal, eagerly, noticing_calls, rehearse
 from .tensors import Storage, assign, variable
 
 Batches = Sequence[dict[str, Any]]
@@ -63,23 +63,29 @@ class Compiled:
             return version.run(keys, tensors)
         if reason is None:
             try:
-                with seeded_globals(seed), version.inputs_in_place():
+                with seeded_globals(seed), version.inputs_in_place() as frozen:
                     result = version.run(keys, tensors)
             except Exception as error:
                 if version.state.ignored:  # the code wants a Python number there
-                    self._not_inputs |= self._inputs
-                    self._versions, self._inputs = [], set()
+                    self._give_up_inputs(set(self._inputs))
                     return self(batches, seed)
                 first_line = next((line for line in str(error).splitlines() if line.strip("- ")), type(error).__name__)
                 reason = f"the step cannot be compiled: {first_line[:300].rstrip('.')}"
             else:
                 version.forms.add(form)
                 self._storage = Storage(version.state.parameters)
+                if frozen:
+                    self._give_up_inputs(frozen)
                 return result
         result = self._eagerly(keys, tensors, seed)
         self.is_compiled = False
         self._on_eager(reason)  # said only now: had the eager run failed too, its error would be the real one
         return result
+
+    def _give_up_inputs(self, labels: set[str]) -> None:
+        self._not_inputs |= labels
+        self._inputs -= labels
+        self._versions = [version for version in self._versions if not version.state.ignored]
 
     def rehearse(self, batches: Batches, state: PythonState | None = None) -> Rehearsal:
         """Run `forward` eagerly, leaving no trace."""
@@ -160,16 +166,23 @@ class _Version:
         return self._by_keys[keys](*tensors)
 
     @contextlib.contextmanager
-    def inputs_in_place(self) -> Iterator[None]:
-        """While compiling, the code finds a parameter where each changing number was."""
+    def inputs_in_place(self) -> Iterator[set[str]]:
+        """While compiling, the code finds a parameter where each changing number was.
+
+        The compiler has Python run some code, such as a property, and freezes the result. The set gets the labels of
+        the numbers that such code may have read.
+        """
+        frozen, names = set[str](), set[str]()
         with contextlib.ExitStack() as undo:
             for watched, parameter in self._inputs:
-                assert watched.place is not None
+                table, name = watched.place  # type: ignore[misc]
                 assign(parameter, watched.read())
                 undo.callback(watched.remember())
-                table, name = watched.place
                 table[name] = parameter
-            yield
+            if self._inputs:
+                undo.enter_context(noticing_calls(lambda frame: names.update(users_names(frame))))
+            yield frozen
+        frozen.update(watched.label for watched, _ in self._inputs if watched.place and watched.place[1] in names)
 
 
 class _Shapes:

@@ -27,6 +27,7 @@ from .tensors import assign
 _ABSENT = object()
 _INERT = (str, bytes, int, float, complex, type(None), np.generic, range)
 _LIBRARIES = {"mindspore", "numpy", *sys.stdlib_module_names}
+_NOT_USERS = {*_LIBRARIES, "neko_cfg"}
 _CELL_TABLES = ("_cells", "_params", "_buffers", "_forward_pre_hook", "_forward_hook")
 _IMPLICIT = {"construct", "bprop", "training", "__call__", "__getitem__", "__getattr__", "__iter__", "__len__"}
 _READ_ANY_NAME = {"getattr", "vars", "__dict__"}
@@ -90,6 +91,13 @@ def _equal(left: list[Any], right: list[Any]) -> bool:
         return left == right
     except (ValueError, TypeError, RuntimeError):
         return False
+
+
+def users_names(frame: Any) -> tuple[str, ...]:
+    """The attributes and variables that a frame's code names, unless that is a library's or our own."""
+    is_evaluated = frame.f_code.co_filename == "<string>"  # as MindSpore runs an expression of the user's
+    is_users = is_evaluated or _package(frame.f_globals.get("__name__")) not in _NOT_USERS
+    return frame.f_code.co_names if is_users else ()
 
 
 def _package(module: str | None) -> str:
@@ -185,7 +193,7 @@ class _Search:
     def _read_code(self, function: FunctionType) -> None:
         package, names = _package(function.__globals__.get("__name__")), set(_names_in(function.__code__))
         self._waiting.append((getattr(function, "__wrapped__", None), ""))
-        if package in _LIBRARIES or package == "neko_cfg":
+        if package in _NOT_USERS:
             self._names |= names - _READ_ANY_NAME
         else:
             self._names |= names

@@ -45,23 +45,30 @@ def _launch_in_line() -> None:
         mindspore.runtime.launch_blocking()  # eager operators are several times faster so
 
 
+@contextlib.contextmanager
+def noticing_calls(notice: Callable[[Any], None]) -> Iterator[None]:
+    """Give `notice` the frame of each Python function that is called."""
+    earlier = sys.getprofile()
+    sys.setprofile(lambda frame, event, _: event == "call" and notice(frame))
+    try:
+        yield
+    finally:
+        sys.setprofile(earlier)
+
+
 def rehearse(function: Callable[[], Any], state: PythonState) -> Rehearsal:
     """`state` must be what `function` can read."""
     operators: set[str] = set()
 
-    def notice(frame: Any, event: str, _: Any) -> None:
-        if event == "call" and frame.f_code.co_name == "__call__" and _is_random(frame.f_locals.get("self")):
+    def notice(frame: Any) -> None:
+        if frame.f_code.co_name == "__call__" and _is_random(frame.f_locals.get("self")):
             operators.add(type(frame.f_locals["self"]).__name__)
 
-    earlier_profiler = sys.getprofile()
     with put_back(state.parameters) as moved, state.put_back(), eagerly(0):
         before, generators = PythonState(state.function), generator_states()
-        sys.setprofile(notice)
-        try:
+        with noticing_calls(notice):
             result = function()
             arrays = _arrays(result)
-        finally:
-            sys.setprofile(earlier_profiler)
         changed = [one.label for one in PythonState(state.function).differences(before)]
         draws_globally = generator_states() != generators
     # Those on a branch that this batch did not take.

@@ -87,8 +87,8 @@ class Checkpoint:
 class Checkpoints:
     """The checkpoints of one run."""
 
-    def __init__(self, run_folder: Path) -> None:
-        self.folder = run_folder / "ckpts"
+    def __init__(self, run_folder: Path, redacted: Callable[[str], str] = str) -> None:
+        self.folder, self._redacted = run_folder / "ckpts", redacted
 
     def steps(self) -> list[int]:
         return list(self._paths())
@@ -153,7 +153,7 @@ class Checkpoints:
                     index["over_base"].append(name)
                 file = partial / f"{name}.safetensors"
                 index["checksums"][file.name] = write_durably(file, as_safetensors(content))
-            index = json.loads(versioned(index))
+            index = json.loads(self._redacted(versioned(index)))
             write_durably(partial / "state.json", [versioned(index | {"checksum": _digest(index)}).encode()])
             sync_folder(partial)
             if final.exists():

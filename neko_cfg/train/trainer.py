@@ -311,7 +311,7 @@ class Trainer:
     # What a checkpoint keeps
 
     def _write_checkpoint(self) -> Path:
-        checkpoints = Checkpoints(self.folder.path)
+        checkpoints = Checkpoints(self.folder.path, self.folder.redacted)
         path = save_parts(checkpoints, self.step, self._stateful_parts(), self.model.base())
         checkpoints.prune(self.settings.keep_last, self.best_step)
         return path

@@ -47,7 +47,7 @@ class Probe(MLP):
         self.table = mindspore.Tensor(load_weights(nn.Dense(4, 4), 'table.safetensors').weight.asnumpy())
     def construct(self, x):
         return self.head(self.body(x @ self.table))"""
-    trainer = runs.train("model=dict(wrapper=Probe(4, 3))", above)
+    trainer = runs.train("model=dict(wrapper=Probe(4, 3, _replace_=True))", above)
     os.remove("table.safetensors")
     assert evaluate(trainer.folder.path)["loss"] == trainer.latest["eval/loss"]
 
