@@ -27,8 +27,19 @@ def set_modes(modes: Iterable[tuple[Any, bool]]) -> None:
 
 
 def is_frozen(network: Any) -> bool:
-    """Whether it has weights that could be trained, and none of them is."""
-    layers = [layer for layer in layers_of(network).values() if getattr(layer, "affine", True)]
-    statistics = {id(statistic) for layer in layers for statistic in statistics_of(layer)}
-    weights = [one for layer in layers for one in layer.get_parameters(expand=False) if id(one) not in statistics]
-    return bool(weights) and not any(weight.requires_grad for weight in weights)
+    """Whether none of its parameters is trained, because its maker wanted it so.
+
+    A bare batch norm with `affine=False` looks the same, so that one must also have been told `set_train(False)`.
+    """
+    parameters = list(network.get_parameters())
+    others = (layer for layer in layers_of(network).values() if not statistics_of(layer))
+    is_meant = network._phase == "predict" or any(layer._params for layer in others)
+    return bool(parameters) and is_meant and not any(parameter.requires_grad for parameter in parameters)
+
+
+def idle_affine_weights(layer: Any) -> list[Any]:
+    """The scale and shift of a batch norm, if they are 1 and 0, as with `affine=False`."""
+    weights = [getattr(layer, name, None) for name in ("gamma", "beta")] if statistics_of(layer) else [None]
+    if any(weight is None for weight in weights) or (weights[0].asnumpy() != 1).any() or weights[1].asnumpy().any():
+        return []
+    return weights

@@ -74,21 +74,24 @@ class _ByClass(nn.Cell):
         super().__init__(auto_prefix=False)
         self.loss, self.function = loss, getattr(ops, _BY_CLASS[name])
         self.is_cell = isinstance(loss, nn.Cell)
-        self.fixed = setting(loss, "weight"), setting(loss, "ignore_index")
+        self.fixed = setting(loss, "weight"), setting(loss, "ignore_index"), setting(loss, "label_smoothing") or 0.0
+        self.has_smoothing = setting(loss, "label_smoothing") is not None
 
     def construct(self, *arguments: Any, **keywords: Any) -> Any:
         return self.loss(*arguments, **keywords)
 
-    def total(self, scores: Any, label: Any) -> Any:
+    def settings(self) -> Any:
+        """A cell's are read anew, since a hook may change them."""
         if not self.is_cell:
-            return self.loss(scores, label, reduction="sum")
-        loss = self.loss
-        return self.function(
-            scores, label, loss.weight, loss.ignore_index, "sum", getattr(loss, "label_smoothing", 0.0)
-        )
+            return self.fixed
+        return self.loss.weight, self.loss.ignore_index, self.loss.label_smoothing if self.has_smoothing else 0.0
+
+    def total(self, scores: Any, label: Any) -> Any:
+        weight, ignore_index, smoothing = self.settings()
+        return self.function(scores, label, weight, ignore_index, "sum", smoothing)
 
     def count(self, label: Any) -> Any:
-        weight, ignore_index = (self.loss.weight, self.loss.ignore_index) if self.is_cell else self.fixed
+        weight, ignore_index, _ = self.settings()
         if ops.is_floating_point(label):  # shares of each class, on the second axis
             return mindspore.Tensor(label.size / label.shape[1], mindspore.float32)
         is_counted = (label != ignore_index).astype(label.dtype)

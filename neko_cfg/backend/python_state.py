@@ -12,10 +12,11 @@ import functools
 import os
 import random
 import sys
+import weakref
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import mindspore
@@ -101,7 +102,8 @@ def users_names(frame: Any) -> tuple[str, ...]:
 
 
 def _package(module: str | None) -> str:
-    return str(module).partition(".")[0]
+    """The config engine counts as a library: a config that `construct` reads does not change during a run."""
+    return "builtins" if str(module).startswith(("neko_cfg.config", "neko_cfg.runs")) else str(module).partition(".")[0]
 
 
 class _Search:
@@ -121,7 +123,7 @@ class _Search:
                 self._follow_names(owner, label)
 
     def _visit(self, value: Any, label: str) -> None:
-        if isinstance(value, _INERT) or id(value) in self._seen:
+        if type(value) in weakref.ProxyTypes or isinstance(value, _INERT) or id(value) in self._seen:
             return
         self._seen[id(value)] = value
         inner: Any = ()
@@ -167,7 +169,7 @@ class _Search:
         names = table.keys() & self._names
         if self._names & _READ_ANY_NAME and not isinstance(owner, (type, ModuleType)):
             names |= {name for name in table if name[0] != "_" and _package(type(owner).__module__) != "mindspore"}
-        for name in names:
+        for name in names - {"__init__", "__class__"}:  # what built the network is not run again
             self._watch_entry(table, name, f"{label}.{name}", owner)
         for name in self._names if hasattr(type(owner), "__slots__") else ():
             if isinstance(getattr(type(owner), name, None), MemberDescriptorType):
@@ -199,7 +201,9 @@ class _Search:
             self._names |= names
             self.functions.append(function)
             self._waiting += [(os.environ._data, "os.environ")] if names & {"environ", "getenv"} else []  # type: ignore[attr-defined]
-        if package in _LIBRARIES:
+        if package in _LIBRARIES:  # such as `mindspore.grad`, which may hold a function of the user's
+            held = (cell.cell_contents for cell in function.__closure__ or () if cell != CellType())
+            self._waiting += [(one, "") for one in held if isinstance(one, (FunctionType, MethodType, nn.Cell))]
             return
         for name in names & function.__globals__.keys():
             self._watch_entry(function.__globals__, name, name)

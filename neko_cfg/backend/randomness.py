@@ -127,13 +127,17 @@ class Randomness(Plugin):
         """Such a layer has one draw for each pass, so it may be called only once."""
         if not self._recomputed:
             return
-        calls = Counter[int]()
         layers = [layer for layer, _ in self._recomputed]
+        calls = {id(layer): itertools.count() for layer in layers}  # unlike a number, a rehearsal cannot undo these
+
+        def count(layer: Any, inputs: Any) -> None:
+            next(calls[id(layer)])
+
         with contextlib.ExitStack() as undo:
             for layer in layers:
-                undo.callback(layer.register_forward_pre_hook(lambda cell, _: calls.update([id(cell)])).remove)
+                undo.callback(layer.register_forward_pre_hook(count).remove)
             forward()
-        if max(calls.values(), default=0) > 1 or any(isinstance(layer, Noise) for layer in layers):
+        if max(map(next, calls.values())) > 1 or any(isinstance(layer, Noise) for layer in layers):
             problem = "a cell under recompute() draws more than once in a step, and would get one draw for all."
             raise ConfigError(problem, fix="give each use its own dropout layer, and draw Noise outside that cell.")
 

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import mindspore
 import numpy as np
 
-from ..backend.layers import is_frozen, layers_of, set_modes, statistics_of
+from ..backend.layers import idle_affine_weights, is_frozen, layers_of, set_modes, statistics_of
 from ..backend.plugin import Plugin
 from ..backend.randomness import Randomness
 from ..backend.rehearsal import eagerly
 from ..backend.tensors import assign, put_back, tensors_of, variable, views_of
+from ..config.errors import ConfigError
 from ..runs.arrays import Arrays
 from ..runs.checkpoints import Checkpoint
 from .ema import MovingAverage
-from .weights import fill, matching
+from .stem_pool import stem_pool_of
+from .weights import Patterns, fill, listed, matching
 from .wrapper import BaseWrapper
-
-Patterns = str | Sequence[str] | None
 
 
 class Model:
@@ -33,6 +33,7 @@ class Model:
         self.randomness.apply(wrapper)
         self.losses: list[Any] = []
         self.average: MovingAverage | None = None
+        self._untrained_as_built: set[int] = set()
         self._as_configured: dict[str, dict[str, bool]] = {}
 
     def add_losses(self, losses: Iterable[Any]) -> None:
@@ -43,22 +44,27 @@ class Model:
 
     def tensors(self, patterns: Patterns) -> list[Any]:
         """Those of the network whose names match."""
-        tensors, listed = tensors_of(self.network), [patterns] if isinstance(patterns, str) else patterns or []
-        return list({id(tensors[key]): tensors[key] for one in listed for key in matching(one, tensors)}.values())
+        tensors = tensors_of(self.network)
+        return list(
+            {id(tensors[key]): tensors[key] for one in listed(patterns) for key in matching(one, tensors)}.values()
+        )
 
     # Training
 
     def begin_training(self, frozen: Patterns, ema_decay: float | None) -> None:
         own = set(map(id, layers_of(self.wrapper).values()))
+        # A loss may hold a fixed network, such as one that compares features.
+        parts = [part for loss in self.losses for part in layers_of(loss).values() if part not in (loss, loss.loss)]
+        fixed = [part for part in parts if id(part) not in own and is_frozen(part)]
+        if self.has_adapter:
+            fixed += [
+                one for one in layers_of(self.network).values() if statistics_of(one) and not one.trainable_params()
+            ]
         # The network is told too, since it may have a set_train of its own.
         for cell in (*self.losses, self.wrapper, self.network):
             cell.set_train()
-        for loss in self.losses:  # such as a fixed network that compares features
-            parts = (part for part in layers_of(loss).values() if part is not loss and part is not loss.loss)
-            set_modes((part, False) for part in parts if id(part) not in own and is_frozen(part))
-        if self.has_adapter:
-            layers = layers_of(self.network).values()
-            set_modes((layer, False) for layer in layers if statistics_of(layer) and is_frozen(layer))
+        set_modes((layer, False) for layer in fixed)
+        self._untrained_as_built = {id(one) for one in self.network.get_parameters() if not one.requires_grad}
         self.set_trained(frozen, False)
         self._as_configured = self._switches()
         if ema_decay is not None:
@@ -72,8 +78,9 @@ class Model:
         for layer in layers_of(self.network).values():
             if [chosen.pop(id(statistic)) for statistic in statistics_of(layer) if id(statistic) in chosen]:
                 layer.set_train(is_trained)
-            if is_trained and not getattr(layer, "affine", True):  # its scale and shift are there, but stand still
-                chosen = {key: one for key, one in chosen.items() if key not in map(id, layer.get_parameters())}
+            for weight in idle_affine_weights(layer) if is_trained else ():
+                if id(weight) in self._untrained_as_built:
+                    chosen.pop(id(weight), None)
         for tensor in chosen.values():
             if isinstance(tensor, mindspore.Parameter) and mindspore.ops.is_floating_point(tensor):
                 tensor.requires_grad = is_trained
@@ -119,10 +126,14 @@ class Model:
 
     def state_dict(self) -> dict[str, Any]:
         """Only what hooks have switched, so that a resume can follow a changed `train.freeze`."""
-        return {
+        switched = {
             kind: {name: value for name, value in switches.items() if value != self._as_configured[kind].get(name)}
             for kind, switches in self._switches().items()
         }
+        return {**switched, "adapters": self._adapters(), "stem_pool": stem_pool_of(self.network)}
+
+    def _adapters(self) -> list[str]:
+        return sorted(plugin.describe() for plugin in self.plugins.values() if plugin.is_adapter)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, parameter in self.wrapper.parameters_and_names():
@@ -154,10 +165,14 @@ class Model:
     def base(self) -> Arrays | None:
         """Under an adapter, the weights that do not train."""
         tensors = tensors_of(self.network) if self.has_adapter else {}
-        return views_of({key: one for key, one in tensors.items() if not one.requires_grad}) or None
+        return views_of({key: one for key, one in tensors.items() if not getattr(one, "requires_grad", False)}) or None
 
     def load_files(self, checkpoint: Checkpoint, is_final: bool = False, only: str | None = None) -> None:
         """With `is_final`, the network takes the moving average, if the run kept one. `only` names one file."""
+        trained, now = checkpoint.state.get("model", {}).get("adapters", []), self._adapters()
+        if trained != now:
+            problem = f"the run trained with {trained or 'no adapter'}, and now has {now or 'none'}."
+            raise ConfigError(problem, fix="leave model.plugins as it was, or start a new run with load_weights.")
         for name, tensors in self._files().items():
             if only not in (None, name):
                 continue

@@ -10,6 +10,7 @@ from typing import Any
 import mindspore
 
 from ..backend.cluster import Cluster
+from ..backend.dense_gradients import DenseGradients
 from ..backend.plugin import Plugin
 from ..backend.precision import HalfPrecision
 from ..backend.python_state import generator_states
@@ -134,6 +135,7 @@ class Assembly:
                         raise ConfigError("is not a plug-in.", fix="subclass neko_cfg.models.Plugin, or use LoRA(...).")
                     plugins[name] = plugin
                     plugin.apply(wrapper.named_network())
+        DenseGradients().apply(wrapper)
         if not is_for_export and (precision := self.setting("precision")) != "fp32":
             with self.blaming("train", "precision"):
                 HalfPrecision(precision).apply(wrapper)

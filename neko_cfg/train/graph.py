@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import mindspore
 import numpy as np
 from mindspore import nn, ops
-from mindspore.common.sparse_tensor import RowTensorInner
 
 from ..backend.tensors import Unowned, each, variable
 from .loss import LossContainer, weighted
@@ -92,7 +91,7 @@ class Graph(nn.Cell):
     def summed(self, batches: Any) -> Any:
         """The gradients and, last, the losses, of this step's parts so far; and the predictions."""
         gradients, extras = self.gradient(batches)
-        values = each(_dense, gradients) + extras[:1]
+        values = gradients + extras[:1]
         if self.sums:
             values = each(ops.add, values, self.sums)
         return values, extras[1:]
@@ -146,13 +145,6 @@ class Graph(nn.Cell):
 
 
 _row_product = ops.MatMul(transpose_b=True)
-
-
-def _dense(gradient: Any) -> Any:
-    """An embedding may give only the rows that it has read."""
-    if isinstance(gradient, RowTensorInner):
-        return ops.unsorted_segment_sum(gradient.values, gradient.indices, gradient.dense_shape[0])
-    return gradient
 
 
 def _squared_norm(gradient: Any) -> Any:

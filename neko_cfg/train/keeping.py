@@ -46,7 +46,7 @@ def keep_config(trainer: Trainer, is_new: bool) -> list[str]:
         modules=module_digests(assembly.written),
         processes=trainer.cluster.ranks,
     )
-    if not is_new:
+    if not is_new and folder.record["format_version"] > 1:  # an older config is written again, as it was migrated
         folder.update_record(**entries)
         return []
     hooks = assembly.written.get("hooks") or {}

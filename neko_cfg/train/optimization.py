@@ -30,7 +30,7 @@ class Knob:
     def __init__(self, parameter: Any) -> None:
         self.parameter = parameter
         self.configured = self.base = self._written = self.value
-        self._factor = 1.0
+        self.factor = 1.0
 
     @property
     def value(self) -> float:
@@ -41,11 +41,11 @@ class Knob:
         if self.value == self._written:
             return False
         self._written = self.value
-        self.base = self._written / (self._factor or 1)
+        self.base = self._written / (self.factor or 1)
         return True
 
     def turn(self, factor: float) -> None:
-        self._factor = factor
+        self.factor = factor
         if (value := float(np.float32(self.base * factor))) != self._written:
             self._written = value
             assign(self.parameter, value)
@@ -69,7 +69,7 @@ class Optimization:
         self._settings, self._network = settings, network
         self._lr_schedule, self._wd_schedule = _schedule(settings.lr_scheduler), _schedule(settings.wd_scheduler)
         self._resting: dict[str, Any] = {}  # the state of parameters that are frozen for now
-        self._scale = 1.0
+        self._scale: float | None = 1.0
         self.is_prebuilt = isinstance(settings.optimizer, nn.Cell)
         if self.is_prebuilt and (settings.layers or settings.wd_scheduler):
             raise ConfigError("an optimizer that is already built cannot follow layers or wd_scheduler.", fix=_PARTIAL)
@@ -104,7 +104,7 @@ class Optimization:
         return bool(self._lr_schedule or self._wd_schedule)
 
     def set_step(self, step: int, total: int | None, scale: float) -> None:
-        if scale != self._scale and not (self._rates and can_follow(type(self.optimizer), "rate")):
+        if scale != 1 and not (self._rates and can_follow(type(self.optimizer), "rate")):
             problem = f"lr_scale cannot change the rate of this {type(self.optimizer).__name__}."
             raise ConfigError(problem, fix="use nn.Adam or nn.SGD, with a plain number as the learning rate.")
         for knob in self._rates if self._lr_schedule or scale != self._scale else ():
@@ -131,17 +131,17 @@ class Optimization:
     def state_dict(self) -> dict[str, Any]:
         for knob in self._momenta if self._lr_schedule else (*self._rates, *self._momenta):
             knob.was_set_by_hook()
-        bases = {name: (knob.configured, knob.base) for name, knob in self._knobs.items()}
+        bases = {name: (knob.configured, knob.base, knob.factor) for name, knob in self._knobs.items()}
         return {"kind": type(self.optimizer).__name__, "bases": bases, "slots": [*self._resting, *self._slots()]}
 
     def load(self, state: dict[str, Any], arrays: Arrays) -> None:
         """A setting that the config has changed since wins. Another kind of optimizer starts afresh."""
         bases = state.get("bases") or dict(self._bases_of_format_1(state.get("settings_by_position", ()), arrays))
         for name, knob in self._knobs.items():
-            if name in bases and bases[name][0] == knob.configured:
-                knob.base = bases[name][1]
-            knob.turn(1)
-        self._scale, slots = 1.0, self._slots()
+            configured, base, factor = bases.get(name, (None, None, 1))
+            knob.base = base if configured == knob.configured else knob.base
+            knob.turn(factor)
+        self._scale, slots = None, self._slots()
         names = state.get("slots", [name for name in slots if name in arrays])
         if state.get("kind", type(self.optimizer).__name__) != type(self.optimizer).__name__:
             names = [name for name in names if name == "global_step"]
@@ -153,7 +153,7 @@ class Optimization:
         """It stored each setting as it then was. That is a hook's doing only if no schedule had moved it."""
         for (name, knob), value in zip(self._knobs.items(), configured, strict=False):
             if name in arrays and not (self.has_schedule and knob not in self._momenta):
-                yield name, (value, float(arrays[name]))
+                yield name, (value, float(arrays[name]), 1)
 
     # Making the optimizer
 

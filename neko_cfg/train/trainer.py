@@ -11,7 +11,7 @@ from typing import Any
 from ..backend.cluster import OtherRankFailed, join_cluster
 from ..backend.environment import batch_scheduling
 from ..config.errors import ConfigError, describe
-from ..models.model import Patterns
+from ..models.weights import Patterns
 from ..runs.checkpoints import Checkpoints
 from ..runs.folder import RunFolder
 from ..runs.format_1 import forget_scheduled_rates

@@ -45,7 +45,7 @@ def test_recomputing_changes_no_gradient_through_dropout(runs):
     above = """
 def block(again, twice=False):
     drop = nn.Dropout(p=0.5)
-    inner = nn.SequentialCell(nn.Dense(4, 16), drop, *[drop] * twice, nn.Dense(16, 3))
+    inner = nn.SequentialCell(nn.Dense(4, 16), drop, nn.SequentialCell([drop] * twice), nn.Dense(16, 3))
     if again:
         inner.recompute()
     return nn.SequentialCell(nn.Identity(), inner)"""

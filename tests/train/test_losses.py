@@ -94,7 +94,7 @@ def test_a_frozen_network_in_a_loss_keeps_its_statistics(runs):
 class Compared(nn.Cell):
     def __init__(self):
         super().__init__()
-        self.fixed, self.live = nn.BatchNorm1d(3), nn.BatchNorm1d(3, affine=False)
+        self.fixed, self.live = nn.BatchNorm1d(3).set_train(False), nn.BatchNorm1d(3, affine=False)
         self.fixed.gamma.requires_grad = self.fixed.beta.requires_grad = False
     def construct(self, logits, label):
         return (self.fixed(logits) * self.live(logits)).mean()"""
@@ -112,5 +112,5 @@ def table(sparse):
     body = """model=dict(wrapper=table(%s, _replace_=True)), data_train=dict(one=BaseDataset(ids(_replace_=True))),
         evaluator=None, train=dict(max_grad_norm=0.1, gradient_accumulation_steps=2)"""
     sparse, dense = (runs.train(body % sparse, above) for sparse in (True, False))
-    assert (sparse.phases.is_compiled, runs.column(sparse)[-1] < np.log(3)) == (True, True)
+    assert (sparse.phases.is_compiled, runs.column(sparse)[-1] < 1.09) == (True, True)
     assert runs.distance(runs.weights(sparse), runs.weights(dense)) < 1e-6
