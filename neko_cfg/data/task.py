@@ -124,3 +124,16 @@ def _opened(given: Any) -> list[Any]:
         return [given]
     path = Path(os.path.expanduser(given))
     return [path / name for name in file_names(str(path), IMAGE_SUFFIXES)] if os.path.isdir(path) else [path]
+
+
+def task_of(dataset: Any) -> Task | None:
+    """The first that a source of the dataset declares or, failing that, a step."""
+    parts = [source.origin()[0] for source in getattr(dataset, "sources", {}).values()]
+    parts += [getattr(dataset, "source", None)]
+    parts += [
+        step
+        for name in ("handler", "batch_handler")
+        if hasattr(dataset, name)
+        for step in getattr(dataset, name).all_steps()
+    ]
+    return next((part.task for part in parts if isinstance(getattr(part, "task", None), Task)), None)

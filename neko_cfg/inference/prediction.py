@@ -1,25 +1,105 @@
-"""Predicting with a stored run."""
+"""Predicting with a stored run. What differs between kinds of data is in the run's `Task`."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..config.errors import ConfigError
-from ..config.partials import as_object
-from ..config.tree import TARGET
 from ..data.dataset import BaseDataset
-from ..data.lists import DataLoaders, TfmdDL, TfmdLists, as_loader
-from ..data.loader import Loader
-from ..data.sources import IndexSource
-from ..data.vision.folders import get_image_files
-from ..evaluate.scoring import Forward
-from ..train.assembly import Assembly
+from ..data.sources import Source
+from ..data.task import Decoded, Piece, Task
+from .outputs import Outputs
+from .steps import EvaluationSteps
 from .stored import StoredRun, opened
+
+
+@dataclass
+class Answer:
+    """What a run predicts for one sample."""
+
+    value: Any  # a class's name, or a list of them; a number; a text; or a Pillow image, such as a mask
+    probabilities: dict[str, float]  # by class name, likeliest first; empty if the run has no classes
+    output: Any  # the array that the network gave, where there is one
+    name: str | None  # the file or the prompt
+
+
+@dataclass
+class Answers:
+    """Those for one piece of what was given."""
+
+    piece: Piece
+    decoded: Decoded
+    classes: list[str] | None
+
+    def __iter__(self) -> Iterator[Answer]:
+        (values, outputs, shares), names = self.decoded, self.piece.names
+        for index, value in enumerate(values):
+            pairs = () if shares is None else zip(self.classes or (), shares[index].tolist(), strict=True)
+            yield Answer(
+                value.item() if isinstance(value, np.generic) else value,
+                dict(sorted(pairs, key=lambda pair: -pair[1])),
+                None if outputs is None else outputs[index],
+                names[index] if names else None,
+            )
+
+
+class Predictor:
+    """A trained run. Call it with raw samples, of the kind that it was trained on, for a list of `Answer`s.
+
+    `network` is the trained cell, in evaluation mode, and `classes` are the names of its outputs, or None.
+    """
+
+    def __init__(self, stored: StoredRun) -> None:
+        data = stored.data
+        if data.task is None and "input" in data.inputs:  # format 1 stored nothing of a table's columns
+            with contextlib.suppress(ConfigError):
+                data.open_training()
+        self.network, self.classes, self.is_multi_label = stored.model.network, data.classes, data.is_multi_label
+        self.inputs, self.fitted = data.inputs, data.fitted
+        self.task = Task.restored(data.task) if data.task else Task()
+        self._stored, self._noted = stored, set[str]()
+        self._steps = EvaluationSteps(stored, self.task.batch_size)
+
+    def __call__(self, samples: Any, **options: Any) -> list[Answer]:
+        """`options` belong to the kind of run, as `max_tokens` does to a language model."""
+        return [answer for answers in self.stream(samples, **options) for answer in answers]
+
+    def stream(self, samples: Any, **options: Any) -> Iterator[Answers]:
+        """The answers, a piece at a time, so that a table need not fit in memory."""
+        for piece in self.task.pieces(samples, self):
+            yield Answers(piece, self.task.decode(piece.source, self, **options), self.classes)
+
+    # What a task may use
+
+    def dataset(self, source: Source) -> BaseDataset:
+        return self._steps.over(source)
+
+    def outputs(self, source: Source) -> Sequence[Any]:
+        return self._outputs(source)
+
+    def note(self, text: str, subject: str) -> None:
+        if subject not in self._noted:
+            self._noted.add(subject)
+            self._stored.tell([text])
+
+    @functools.cached_property
+    def _outputs(self) -> Outputs:
+        assembly = self._stored.assembly
+        return Outputs(
+            self._stored.model.wrapper, self.dataset, assembly.setting("compile"), assembly.setting("workers")
+        )
+
+
+def load_run(run: Any, checkpoint: str = "last", config: Any = None) -> Predictor:
+    """The predictor of the checkpoint `last`, `best` or `step-N`. It needs no label, and no training data."""
+    with opened(run, checkpoint, config) as stored:
+        return Predictor(stored)
 
 
 class Prediction(NamedTuple):
@@ -27,59 +107,11 @@ class Prediction(NamedTuple):
     probabilities: dict[str, float]  # by class name, likeliest first; empty if the run has no classes
     output: list[Any]  # as the network gave it
 
+    @classmethod
+    def of(cls, answer: Answer) -> Prediction:
+        return cls(answer.name or "", answer.probabilities, np.asarray(answer.output).tolist())
+
 
 def predict(run: Any, files: Any, checkpoint: str = "last", config: Any = None) -> list[Prediction]:
-    """Run images, or folders of them, through the run's evaluation steps and its network."""
-    given = [files] if isinstance(files, (str, os.PathLike)) else files
-    names = [str(file) for path in given for file in (get_image_files(path) if os.path.isdir(path) else [path])]
-    if not names:
-        raise ConfigError("there is no image to predict.", fix="give image files, or folders that hold some.")
-    paths = [Path(name).absolute() for name in names]
-    with opened(run, checkpoint, config) as stored:
-        loader = _loader_over(stored.assembly, paths)
-        forward = Forward(stored.model.wrapper, [("pred", "pred")], stored.assembly.setting("compile"))
-        outputs = np.concatenate([forward(batch.data)[0][0] for batch in loader.epoch(0)])
-    in_order = outputs[np.argsort(loader.order())]
-    return [
-        Prediction(name, _probabilities(row, stored), row.tolist()) for name, row in zip(names, in_order, strict=True)
-    ]
-
-
-class _Files(IndexSource):
-    def __getitem__(self, index: int) -> Any:
-        return {"image": self.data[index], "label": 0}  # a step may expect a label
-
-    def name(self, index: int) -> str:
-        return str(self.data[index])
-
-
-def _loader_over(assembly: Assembly, files: list[Path]) -> Loader:
-    """The evaluation dataset or, failing that, the first training one, with `files` in place of its own samples."""
-    config = assembly.config
-    evaluator = config.get("evaluator")
-    if isinstance(evaluator, Mapping) and TARGET not in evaluator:
-        evaluator = next(iter(evaluator.values()), None)
-    recipe = evaluator.get("dataset") if isinstance(evaluator, Mapping) else config.data_train
-    if isinstance(recipe, Mapping) and TARGET not in recipe:
-        recipe = next(iter(recipe.values()))
-    if isinstance(recipe, Mapping) and "source" in recipe:
-        return as_loader(as_object(assembly.build(recipe, source=_Files(files))), training=False)
-    data = as_object(assembly.build(recipe))
-    data = data.dataloaders() if isinstance(data, TfmdLists) else data
-    if isinstance(data, (TfmdDL, DataLoaders)):
-        return data.test_dl(files)
-    if isinstance(data, BaseDataset):
-        return Loader(BaseDataset(_Files(files), data.handler, data.batch_handler, data.bucket), training=False)
-    raise ConfigError(
-        "the run's dataset does not say how to read a file.", fix="evaluate with a BaseDataset or a Datasets."
-    )
-
-
-def _probabilities(logits: Any, stored: StoredRun) -> dict[str, float]:
-    logits, classes = logits.astype(np.float64), stored.data.classes or []
-    if logits.shape == (1,) and len(classes) == 2:
-        logits = np.array([0, logits[0]])
-    if logits.shape != (len(classes),):
-        return {}
-    totals = np.logaddexp(0, logits) if stored.data.is_multi_label else np.logaddexp.reduce(logits)
-    return dict(sorted(zip(classes, np.exp(logits - totals).tolist(), strict=True), key=lambda pair: -pair[1]))
+    """Run images, or folders of them, through the run's evaluation steps and its network. See also `load_run`."""
+    return list(map(Prediction.of, load_run(run, checkpoint, config)(files)))

@@ -8,7 +8,7 @@ from ..config.lazy import lazy_attributes
 if TYPE_CHECKING:
     from ..inference.evaluation import evaluate
     from ..inference.export import export
-    from ..inference.prediction import predict
+    from ..inference.prediction import load_run, predict
     from .hooks import Hook
     from .start import resume, train
     from .sweeps import sweep
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 prepare()
 
-__all__ = ["Hook", "Trainer", "evaluate", "export", "predict", "resume", "sweep", "train"]
+__all__ = ["Hook", "Trainer", "evaluate", "export", "load_run", "predict", "resume", "sweep", "train"]
 __getattr__ = lazy_attributes(
     __name__,
     dict(Hook="hooks", Trainer="trainer", train="start", resume="start", sweep="sweeps")
-    | dict(evaluate=".inference.evaluation", export=".inference.export", predict=".inference.prediction"),
+    | dict(evaluate=".inference.evaluation", export=".inference.export", predict=".inference.prediction")
+    | dict(load_run=".inference.prediction"),
 )

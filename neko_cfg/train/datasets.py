@@ -16,6 +16,7 @@ from ..data.items import common_classes
 from ..data.lists import as_loader
 from ..data.loader import Loader, MindSporeLoader
 from ..data.roster import Roster
+from ..data.task import task_of
 from ..models.heads import classes_for
 from .assembly import Assembly
 
@@ -33,6 +34,7 @@ class RunData:
         self.inputs: dict[str, Any] = {}  # the shape and type of one sample, which is all that exporting needs
         self.notes: list[str] = []  # for the user
         self.fitted: dict[str, Any] = {}  # what each source and step learnt from the training data
+        self.task: dict[str, Any] | None = None  # how to predict for new samples, if the data says
         self._rosters: dict[str, dict[str, dict[str, Roster]]] = {"training": {}, "evaluation": {}}  # as stored
         self._format_1_samples: list[int] | None = None
 
@@ -53,6 +55,7 @@ class RunData:
         if wrapper is not None:
             with assembly.blaming("model", "wrapper"):
                 self.classes = classes_for(wrapper, self.classes)
+        self.task = next((task.state_dict() for task in map(task_of, datasets) if task), None)
         self.is_multi_label = any(getattr(dataset, "is_multi_label", False) for dataset in datasets)
         for loader in loaders.values():
             self._use_classes(loader)
@@ -119,7 +122,11 @@ class RunData:
 
     def state_dict(self) -> dict[str, Any]:
         state = {"classes": self.classes, "is_multi_label": self.is_multi_label, "inputs": self.inputs}
-        return state | {"fitted": self.fitted, "samples": {role: self._samples(role) for role in self._rosters}}
+        return state | {
+            "fitted": self.fitted,
+            "task": self.task,
+            "samples": {role: self._samples(role) for role in self._rosters},
+        }
 
     def _samples(self, role: str) -> dict[str, Any]:
         """A dataset that the config no longer has stays on record, since it was trained on or held out."""
@@ -135,6 +142,7 @@ class RunData:
             raise ConfigError(problem, fix="restore them, or start a new run from this one with load_weights.")
         self.classes, self.is_multi_label, self.inputs = state["classes"], state["is_multi_label"], state["inputs"]
         self.fitted, self._format_1_samples = self.fitted | state.get("fitted", {}), state.get("format_1_samples")
+        self.task = state.get("task") or self.task
         for role, datasets in state.get("samples", {}).items():
             self._rosters[role] = {
                 name: {key: Roster(**roster) for key, roster in own.items()} for name, own in datasets.items()

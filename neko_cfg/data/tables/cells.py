@@ -9,14 +9,24 @@ from typing import Any
 # What R, pandas, databases and spreadsheets write where there is no value. "None" is too often a real category.
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?")
 
-_SWAPPED_MARKS = str.maketrans(",.", ".,")
+# Python reads full-width digits, but not their signs. Beside decimal commas a point marks thousands, and must fail.
+_MARKS = {".": str.maketrans("．－＋", ".-+"), ",": str.maketrans(",.，－＋", ".,.-+")}
 
 
 def as_number(cell: str, decimal_mark: str = ".") -> float | None:
-    try:  # beside decimal commas a point marks thousands, and the swap makes that fail
-        return float(cell.translate(_SWAPPED_MARKS) if decimal_mark == "," else cell)
+    try:
+        return float(cell.translate(_MARKS[decimal_mark]))
     except ValueError:
         return None
+
+
+def number_advice(cell: str) -> str:
+    """How to mend a cell that should be a number."""
+    if re.fullmatch(r"\d+([-/.])\d+\1\d+\b.*|\d+[- ][A-Za-z]+[- ]\d+|\d+年.*", cell) and cell[-4:-3] != ".":
+        return "If it is a date, write the column's dates like 2024-01-31."
+    if re.fullmatch(r"[-+]?\d+([,.'\s]\d+)+", cell):
+        return "Save the column without thousands separators, and with one kind of decimal mark."
+    return "Correct it, with no unit or sign of a currency, or leave it empty."
 
 
 def starts_like_a_number(cell: str) -> bool:

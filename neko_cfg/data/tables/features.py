@@ -43,7 +43,7 @@ class Features:
                     f"If the column holds categories, pass categorical=[{name!r}]; to leave it out, ignore=[{name!r}]."
                 )
                 raise DataError(f"{error.problem} {fix}") from None
-        self._bytes += columns.tobytes(order="F")
+        self._bytes += np.ascontiguousarray(columns.T).data
 
     def _read(self, table: Table, name: str) -> Any:
         kind = self.kinds[name] = self.kinds[name] or _kind(table, name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from ..errors import DataError
@@ -78,8 +79,17 @@ def _of_file(
             elif suffix == ".json":
                 yield json_table(file, origin, mapping_names)
             else:
-                yield from csv_pieces(file, origin, header, expected, pads)
+                yield from _one_ahead(csv_pieces(file, origin, header, expected, pads))
     except UnicodeError:
         raise DataError(f'{origin} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).') from None
     except (OSError, EOFError) as error:
         raise DataError(f"cannot read {origin}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _one_ahead(pieces: Iterator[Table]) -> Iterator[Table]:
+    """Arrow parses the next piece, without the GIL, while the caller converts this one."""
+    with ThreadPoolExecutor(1, "neko-tables") as pool:
+        coming = pool.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = pool.submit(next, pieces, None)
+            yield piece

@@ -61,7 +61,8 @@ def _parsed(text: str, origin: str, line: int | None = None) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise DataError(f"{origin}:{line or error.lineno} is not valid JSON: {error.msg}.") from None
+        hint = " Each line must be one whole record; a list over several lines needs the suffix .json." if line else ""
+        raise DataError(f"{origin}:{line or error.lineno} is not valid JSON: {error.msg}.{hint}") from None
 
 
 def table_in_memory(data: Any) -> Table:

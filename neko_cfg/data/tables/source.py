@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...runs.inputs import began_in_format_1
 from ..digests import row_digests
 from ..errors import DataError
 from ..fitted import Fitted
@@ -60,6 +61,7 @@ class TableSource(Fitted, Source):
     ) -> None:
         from .table import joined
 
+        verbatim = verbatim or began_in_format_1()  # its network has those columns and classes
         self._data, self._target, self._header, self._scale = path, target, header, scale
         self._skips, self._no_label = skip_unlabelled, ("",) if verbatim else MISSING
         self._encoder: Encoder | None = None

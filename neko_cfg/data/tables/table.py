@@ -16,9 +16,11 @@ import pyarrow.compute as pc
 from ...config.errors import suggest
 from ..errors import DataError
 from ..items import in_class_order
-from .cells import MISSING, as_number, class_name, folded
+from .cells import MISSING, as_number, class_name, folded, number_advice
 
 Column = str | int  # a name or a position
+
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Dialect(NamedTuple):
@@ -136,11 +138,10 @@ class Table:
             words, indices = self.distinct(column)
             parsed = [np.nan if word in MISSING else as_number(word, self.dialect.decimal_mark) for word in words]
             values = np.array([np.inf if number is None else number for number in parsed])[indices]
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float32)
-        if (is_wrong := np.isinf(values)).any():
-            raise self.error(is_wrong.argmax(), column, "is not a plain number, like -1234.5. Correct it.")
-        return values
+        if (is_wrong := np.abs(values) > _LARGEST).any():
+            advice = number_advice(self.take([is_wrong.argmax()]).texts(column)[0])
+            raise self.error(is_wrong.argmax(), column, f"is not a plain number. {advice}")
+        return values.astype(np.float32)
 
     def days(self, column: Column) -> Any:
         """Dates and times, written year first, as float32 days since 1970, with NaN where one is missing."""
@@ -178,6 +179,7 @@ def joined(pieces: Sequence[Table]) -> Table:
     return replace(pieces[0], arrow=arrow, places=np.concatenate([piece.places for piece in pieces]))
 
 
+@functools.lru_cache(maxsize=2**16)
 def column_key(name: Any) -> str:
     return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
