@@ -86,7 +86,7 @@ class MaskTask(PictureTask):
         planes = output if len(output) > 1 else [np.zeros_like(output[0]), output[0]]
         best = frame.restored(planes[0])
         classes = np.zeros(best.shape, np.uint8 if len(planes) < 256 else np.uint16)
-        void = np.iinfo(classes.dtype).max
+        void = 256**classes.itemsize - 1
         classes[np.isnan(best)] = self.ignore if self.ignore in range(void) else void
         for number, plane in enumerate(planes[1:], 1):  # one at a time, since a photograph's planes are large
             scores = frame.restored(plane)
