@@ -15,6 +15,9 @@ from .config.view import Config, to_dict, to_omegaconf
 from .registry import ModuleType, Register, Registry, table
 
 if TYPE_CHECKING:
+    from .cli.script import main
+    from .runs.comparison import compare
+    from .runs.script import Run
     from .tools import check, diff, explain, show
 
 signatures.SIGNATURE_ADAPTERS.append(mindspore_names.hidden_signature)
@@ -22,7 +25,11 @@ targets.OBJECT_NAMERS.append(mindspore_names.dtype_name)
 targets.NAME_LOOKUPS.append(table.find)
 targets.REGISTRATIONS.append(table.registrations)
 
-__getattr__ = lazy_attributes(__name__, dict.fromkeys(["check", "diff", "explain", "show"], "tools"))
+__getattr__ = lazy_attributes(
+    __name__,
+    dict.fromkeys(["check", "diff", "explain", "show"], "tools")
+    | dict(main="cli.script", Run="runs.script", compare="runs.comparison"),
+)
 
 __all__ = [
     "DELETE",
@@ -32,12 +39,15 @@ __all__ = [
     "ModuleType",
     "Register",
     "Registry",
+    "Run",
     "check",
+    "compare",
     "diff",
     "disable_neko_cfg",
     "explain",
     "instantiate",
     "load_config",
+    "main",
     "neko_cfg",
     "ref",
     "replace",

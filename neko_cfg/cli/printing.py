@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ..runs.wording import aligned
+
 
 def print_table(rows: list[Any]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if rows:
+        print(aligned(rows))

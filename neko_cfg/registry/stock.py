@@ -7,6 +7,8 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
+from .edition import has_mindspore
+
 Loaders = dict[str, Callable[[], Any]]
 
 STEP_KIND = "step"  # our image steps share names with MindSpore's `transforms`, so they have a kind of their own
@@ -16,11 +18,15 @@ _OWN = {
     "wrapper": {"models.wrapper": "DistillationWrapper SingleWrapper"},
     "loss": {"train.loss": "DistillationLoss LossContainer LossGroup PseudoLabelLoss SoftCELoss"},
     "lr": {
-        "train.schedules": "ConstantSchedule CosineSchedule LinearSchedule MultiStepSchedule PolynomialSchedule RestartSchedule"
+        "train.schedules": "ConstantSchedule CosineSchedule LinearSchedule MultiStepSchedule PolynomialSchedule "
+        "RestartSchedule"
     },
     "metric": {"evaluate": "AUROC FunctionMetric MeanIoU R2 RMSE TopKAccuracy"},
     "tools": {"evaluate": "Evaluator", "models": "load_weights"},
-    "callback": {"train.hooks": "ActivationHook EarlyStopping Preview ReduceOnPlateau TensorBoardLogger"},
+    "callback": {
+        "train.hooks": "ActivationHook EarlyStopping MLflowLogger Preview ReduceOnPlateau SwanLabLogger "
+        "TensorBoardLogger WandbLogger"
+    },
     "dataset": {"data": "BaseDataset Datasets TfmdLists"},
     "source": {
         "data": "ArraySource CIFAR10 Digits FashionMNIST ImageFolderSource ImageLabelSource IndexSource MNIST Split "
@@ -58,7 +64,7 @@ def _member(module: str, name: str) -> Any:
 
 @functools.cache
 def own_names(kind: str) -> Loaders:
-    modules = _OWN.get(kind, {}).items()
+    modules = _OWN.get(kind, {}).items() if has_mindspore() else ()
     return {
         name: functools.partial(_member, f"neko_cfg.{module}", name)
         for module, names in modules
@@ -68,7 +74,7 @@ def own_names(kind: str) -> Loaders:
 
 @functools.cache
 def mindspore_names(kind: str) -> Loaders:
-    modules, ending = _MINDSPORE.get(kind, ([], ""))
+    modules, ending = _MINDSPORE[kind] if kind in _MINDSPORE and has_mindspore() else ([], "")
     return {
         name: functools.partial(_member, f"mindspore.{module}", name)
         for module in modules

@@ -10,6 +10,7 @@ from ..config.errors import ConfigError, nearest, suggest
 from ..config.python.modules import MODULE_PREFIX
 from ..config.tree import Origin
 from . import stock
+from .edition import has_mindspore
 from .kinds import ModuleType
 
 
@@ -107,6 +108,7 @@ def _unknown(name: str, kind: str | None) -> ConfigError:
     hints = [f"did you mean {' or '.join(map(repr, close))}?" for close in [nearest(name, known, 0.7)[:3]] if close]
     hints += [f"The kind {other!r} has it: write {other}:{name}." for other in (candidates(name) if kind else ())][:2]
     fix = " ".join(hints) or "import the module that registers it (custom_imports does), or give a dotted path."
+    fix += "" if hints or has_mindspore() else " The trainer's and MindSpore's names are not in neko-cfg-lite."
     return ConfigError(f"nothing is registered as {name!r}{f' under {kind!r}' if kind else ''}.", fix=fix)
 
 

@@ -9,17 +9,20 @@ import itertools
 import json
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..config.errors import ConfigError
+from ..config.files import Files
 from ..config.load import load_config
+from ..config.python.sites import with_calls_waiting
 from ..config.secrets import Secrets, redact
 from ..config.tools.python_writer import to_python
 from ..config.tree import KeyPath
 from ..config.view import Config, located
-from .storage import FORMAT_VERSION, RunError, read_versioned, replace_text, versioned
+from .settings import settings_of
+from .storage import FORMAT_VERSION, DamagedError, RunError, read_versioned, replace_text, versioned
 from .typed_paths import anchored
 
 _WRITTEN = {"config": "config.py", "overrides": [], "sources": {}}
@@ -29,7 +32,7 @@ class RunFolder:
     """`config` is the run's, where it is at hand: its secrets are then kept out of all that is written."""
 
     def __init__(self, path: Any, config: Config | None = None) -> None:
-        self.redacted = Secrets(config).redact
+        self._secrets = None if config is None else Secrets(config)
         self.path = Path(path).expanduser().absolute()
         self.metrics_file, self.log_file = self.path / "metrics.jsonl", self.path / "train.log"
         self._record_file = self.path / "run.json"
@@ -37,21 +40,27 @@ class RunFolder:
     def __str__(self) -> str:
         return str(self.path).removeprefix(os.getcwd() + os.sep)
 
+    def redacted(self, text: str) -> str:
+        if self._secrets is None:  # not before it is needed, since a comparison opens thousands and writes to none
+            self._secrets = Secrets()
+        return self._secrets.redact(text)
+
+    @classmethod
+    def named(cls, wanted: Any, config: Config | None) -> RunFolder:
+        """That path, but for any secret in it."""
+        return cls(redact(os.fspath(wanted), config, mask="secret"), config)
+
     @classmethod
     def create(cls, wanted: Any, config: Config | None = None) -> RunFolder:
         """`wanted` if it is new or empty; else `wanted-2`, and so on."""
-        first = cls(redact(os.fspath(wanted), config, mask="secret")).path
+        first = cls.named(wanted, config).path
         for number in itertools.count(1):
             folder = cls(first if number == 1 else f"{first}-{number}", config)
-            try:
+            with making(folder), contextlib.suppress(FileExistsError):
                 folder.path.mkdir(parents=True, exist_ok=True)
                 if not any(folder.path.iterdir()):
                     folder.log_file.touch(exist_ok=False)  # of two runs that start together, one gets here
                     break
-            except FileExistsError:
-                continue
-            except OSError as error:
-                raise RunError(f"cannot make the run folder {folder}: {error.strerror}. Change exp_dir.") from None
         return folder
 
     def exists(self) -> bool:
@@ -73,17 +82,23 @@ class RunFolder:
         import filelock
 
         try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+            lock = filelock.FileLock(self.path / ".lock").acquire(timeout=0.2)  # `is_held` takes it for a moment
         except filelock.Timeout:
             raise RunError(f"another process is training in {self}. Stop it, or wait for it.") from None
         with lock:
             yield
+
+    def is_held(self) -> bool:
+        with contextlib.suppress(RunError), self.held():
+            return False
+        return True
 
     def save_config(self, config: Config, objects: Iterable[KeyPath] = (), **entries: Any) -> str | None:
         """Write config.py or, if the config cannot be written as one, copy its files and give the reason.
 
         The file leaves out the finished `objects` at these paths. The copied files, if any, still make them.
         """
+        entries["settings"] = settings_of(config, str(self.path))
         written = copy.deepcopy(config) if (objects := list(objects)) else config
         for *above, key in objects:
             del functools.reduce(operator.getitem, above, written)[key]
@@ -99,13 +114,13 @@ class RunFolder:
     def _copy_sources(self, config: Config) -> dict[str, Any]:
         document, _ = located(config)
         if not document.source_file:  # made in memory: the run can be read, but not reopened
-            return {"config": None, "overrides": []}
+            return {"config": None, "overrides": document.overrides}
         root = os.path.commonpath(list(map(os.path.dirname, document.files)))
         copies = {file: Path("sources", os.path.relpath(file, root)).as_posix() for file in document.files}
         for file, kept in copies.items():
             (self.path / kept).parent.mkdir(parents=True, exist_ok=True)
             replace_text(self.path / kept, self.redacted(document.files[file]))
-        return {"config": document.source_file, "overrides": document.overrides, "sources": copies}
+        return {"config": document.source_file, "overrides": document.overrides, "sources": copies, "sources_format": 2}
 
     @contextlib.contextmanager
     def working_directory(self, overrides: Iterable[str] = ()) -> Iterator[list[str]]:
@@ -124,20 +139,38 @@ class RunFolder:
             problem = f"{self} was trained from objects in memory, so it holds no config."
             raise ConfigError(problem, fix="make that config again in Python, and pass it: resume(run, config=...).")
         texts = {file: (self.path / kept).read_text("utf-8") for file, kept in record.get("sources", {}).items()}
+        # A written config holds only calls that were waiting; and under format 1, draws in any file waited.
+        if record["config"] == "config.py":
+            file = os.path.realpath(self.path / "config.py")
+            texts[file] = with_calls_waiting(Files({}).peek(file))
+        elif "sources_format" not in record:
+            texts = {file: with_calls_waiting(text) if file.endswith(".py") else text for file, text in texts.items()}
         return load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
 
-    def metrics(self) -> list[dict[str, Any]]:
-        """The records of metrics.jsonl, less a last line that a crash cut short."""
-        text = self.metrics_file.read_text(encoding="utf-8") if self.metrics_file.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1]]
+    def metrics(self, mentioning: str = "") -> list[dict[str, Any]]:
+        """The records of metrics.jsonl, less a last line that a crash cut short. `mentioning` spares parsing others."""
+        data = self.metrics_file.read_bytes() if self.metrics_file.exists() else b""
+        wanted = json.dumps(mentioning, ensure_ascii=False)[1:-1].encode()
+        try:
+            return json.loads(b"[%s]" % b",".join(line for line in data.split(b"\n")[:-1] if wanted in line and line))
+        except ValueError as error:
+            raise DamagedError(f"cannot read {self.metrics_file}: {error}") from None
 
 
-def open_config(source: Any, overrides: Iterable[str] = ()) -> Config:
+@contextlib.contextmanager
+def making(folder: Any) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"cannot make the run folder {folder}: {error.strerror}. Change exp_dir.") from None
+
+
+def open_config(source: Any, overrides: Iterable[str] = (), texts: Mapping[str, str] | None = None) -> Config:
     """`load_config`, which here also takes a run folder, and leaves a loaded config as it is."""
     if isinstance(source, Config) and not overrides:
         return source
     if not (isinstance(source, (str, os.PathLike)) and os.path.isdir(source)):
-        return load_config(source, overrides)
+        return load_config(source, overrides, texts=texts)
     folder = RunFolder(source)
     with folder.working_directory(overrides) as from_there:
         return folder.load_config(from_there)

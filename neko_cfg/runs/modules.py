@@ -15,7 +15,11 @@ def module_digests(config: Config) -> dict[str, str]:
     return {path.removeprefix(os.getcwd() + os.sep): checksum(Path(path)) for path in own_modules(config)}
 
 
+def changed_files(recorded: dict[str, str]) -> list[str]:
+    return [path for path, digest in recorded.items() if os.path.isfile(path) and checksum(Path(path)) != digest]
+
+
 def changed_modules(recorded: dict[str, str]) -> list[str]:
     """A line for the user, if any of these files is no longer what it was."""
-    changed = [path for path, digest in recorded.items() if os.path.isfile(path) and checksum(Path(path)) != digest]
+    changed = changed_files(recorded)
     return [f"Your code has changed since this run was trained: {', '.join(changed)}."] if changed else []

@@ -1,46 +1,89 @@
-"""A run's curves as a picture. Pillow draws it in less time than matplotlib takes to import."""
+"""Curves as a picture. Pillow draws it in less time than matplotlib takes to import."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from PIL import Image, ImageDraw
+from ..config.extras import require
+from .summary import Curve
 
-_WIDTH, _HEIGHT, _LEFT, _EDGE = 480, 300, 64, 32
-_COLOURS = {"train": "#1f6fb4", "eval": "#d9541e"}
+Image, ImageDraw = (require(f"PIL.{name}", "A plot", "pillow") for name in ("Image", "ImageDraw"))
+
+_WIDTH, _HEIGHT, _LEFT, _EDGE, _LEGEND_LINE = 480, 300, 64, 32, 18
+_PALETTE = [
+    "#1f6fb4",
+    "#d9541e",
+    "#2b9348",
+    "#8a4fbf",
+    "#c9a000",
+    "#17a5b8",
+    "#d6479b",
+    "#7a5230",
+    "#222222",
+    "#8fb339",
+]
+_COLOURS, _GREY = dict(zip(("train", "eval"), _PALETTE, strict=False)), "#c4c4c4"
 _COLUMNS, _MOST_CHARTS = 3, 12
 
-Curve = list[tuple[float, float]]
+
+class _Chart(NamedTuple):
+    titles: list[tuple[str, str]]  # each with its colour
+    curves: list[tuple[Curve, str]]
 
 
-def plot_curves(records: list[dict[str, Any]]) -> Image.Image:
-    """One chart for each quantity, with its training and evaluation curves together."""
-    charts: dict[str, dict[str, Curve]] = {}
+def plot_curves(records: list[dict[str, Any]]) -> Any:
+    """One chart for each quantity of a run, with its training and evaluation curves together."""
+    quantities: dict[str, dict[str, Curve]] = {}
     for record in records:
         for key, value in record.items():
             group, _, name = key.partition("/")
             if group in _COLOURS and isinstance(value, (int, float)):
-                charts.setdefault(name, {}).setdefault(group, []).append((record["step"], value))
-    shown = list(charts.items())[:_MOST_CHARTS] or [("", {})]
-    columns = 2 if len(shown) == 4 else min(len(shown), _COLUMNS)
-    sheet = Image.new("RGB", (columns * _WIDTH, math.ceil(len(shown) / columns) * _HEIGHT), "white")
-    for index, (name, curves) in enumerate(shown):
-        if curves:
-            sheet.paste(_chart(name, curves), (index % columns * _WIDTH, index // columns * _HEIGHT))
+                quantities.setdefault(name, {}).setdefault(group, []).append((record["step"], value))
+    return _sheet(
+        [
+            _Chart([(f"{g}/{name}", _COLOURS[g]) for g in curves], [(curves[g], _COLOURS[g]) for g in curves])
+            for name, curves in quantities.items()
+        ]
+    )
+
+
+def plot_overlay(lines: list[tuple[str, dict[str, Curve]]]) -> Any:
+    """One chart for each quantity, with a line for each label. Past the palette's end they are grey, and unnamed."""
+    colours = _PALETTE + [_GREY] * len(lines)
+    charts: dict[str, _Chart] = {}
+    for (_, curves), colour in zip(lines, colours, strict=False):
+        for name, curve in curves.items():
+            charts.setdefault(name, _Chart([(name, "black")], [])).curves.insert(0, (curve, colour))
+    labels = [label for label, _ in lines[: len(_PALETTE)]]
+    labels += [f"{len(lines) - len(labels)} more"] * (len(lines) > len(labels))
+    sheet = _sheet(list(charts.values()), below=(len(labels) + 1) * _LEGEND_LINE)
+    draw = ImageDraw.Draw(sheet)
+    for index, (label, colour) in enumerate(zip(labels, colours, strict=False)):
+        middle = sheet.height - (len(labels) - index) * _LEGEND_LINE
+        draw.line([(_EDGE, middle), (_LEFT - 8, middle)], colour, width=3)
+        draw.text((_LEFT, middle), " ".join(label.split()), "black", anchor="lm", font_size=13)
     return sheet
 
 
-def _chart(name: str, curves: dict[str, Curve]) -> Image.Image:
-    chart = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
-    draw = ImageDraw.Draw(chart)
-    points = np.array([point for curve in curves.values() for point in curve])
-    steps, values = _ticks(0, points[:, 0].max()), _ticks(points[:, 1].min(), points[:, 1].max())
+def _sheet(charts: list[_Chart], below: int = 0) -> Any:
+    shown = charts[:_MOST_CHARTS]
+    columns = 2 if len(shown) == 4 else min(len(shown) or 1, _COLUMNS)
+    sheet = Image.new("RGB", (columns * _WIDTH, math.ceil((len(shown) or 1) / columns) * _HEIGHT + below), "white")
+    for index, chart in enumerate(shown):
+        sheet.paste(_drawn(chart), (index % columns * _WIDTH, index // columns * _HEIGHT))
+    return sheet
+
+
+def _drawn(chart: _Chart) -> Any:
+    picture = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
+    draw = ImageDraw.Draw(picture)
+    all_steps, all_values = zip(*(point for curve, _ in chart.curves for point in curve), strict=True)
+    steps, values = _ticks(0, max(all_steps)), _ticks(min(all_values), max(all_values))
 
     def position(step: float, value: float) -> tuple[float, float]:
-        across = np.interp(step, steps[[0, -1]], (_LEFT, _WIDTH - _EDGE))
-        return float(across), float(np.interp(value, values[[0, -1]], (_HEIGHT - _EDGE, _EDGE)))
+        across, up = step / steps[-1], (value - values[0]) / (values[-1] - values[0])
+        return _LEFT + across * (_WIDTH - _EDGE - _LEFT), _HEIGHT - _EDGE - up * (_HEIGHT - 2 * _EDGE)
 
     for value in values:
         left, top = position(0, value)
@@ -49,18 +92,20 @@ def _chart(name: str, curves: dict[str, Curve]) -> Image.Image:
     for step in steps:
         draw.text((position(step, 0)[0], _HEIGHT - _EDGE + 6), f"{step:.10g}", "black", anchor="mt")
     draw.text((_LEFT - 20, _HEIGHT - _EDGE + 6), "step", "black", anchor="rt")
-    for index, (group, curve) in enumerate(curves.items()):
+    for curve, colour in chart.curves:
         line = [position(*point) for point in curve]
-        draw.line(line, _COLOURS[group], width=2)
-        draw.ellipse([line[-1][0] - 3, line[-1][1] - 3, line[-1][0] + 3, line[-1][1] + 3], _COLOURS[group])
-        draw.text((_LEFT + index * 190, 10), f"{group}/{name}", _COLOURS[group], font_size=13)
-    return chart
+        draw.line(line, colour, width=2)
+        draw.ellipse([line[-1][0] - 3, line[-1][1] - 3, line[-1][0] + 3, line[-1][1] + 3], colour)
+    for index, (title, colour) in enumerate(chart.titles):
+        draw.text((_LEFT + index * 190, 10), title, colour, font_size=13)
+    return picture
 
 
-def _ticks(low: float, high: float) -> Any:
+def _ticks(low: float, high: float) -> list[float]:
     """Round values, evenly spaced, that span the range."""
-    rough = (high - low or abs(high) or 1) / 5
+    is_flat = math.isclose(low, high, rel_tol=1e-12, abs_tol=1e-300)
+    rough = (abs(high) or 1 if is_flat else high - low) / 5
     unit = 10 ** math.floor(math.log10(rough))
     gap = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
     first = math.floor(low / gap)
-    return np.arange(first, max(math.ceil(high / gap), first + 1) + 1) * gap
+    return [index * gap for index in range(first, max(math.ceil(high / gap), first + 1) + 1)]

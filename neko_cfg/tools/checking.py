@@ -8,6 +8,7 @@ from ..config.errors import ConfigError
 from ..config.tools.check import Checker
 from ..config.tree import Node
 from ..config.view import Config, located
+from ..registry.edition import has_mindspore
 from ..runs.folder import open_config
 
 
@@ -38,7 +39,8 @@ def _without_faulty_overrides(source: Any, overrides: list[str]) -> list[ConfigE
 def _problems(config: Config) -> list[ConfigError]:
     document = located(config)[0]
     model = document.root.get("model")
-    if "data_train" not in document.root and not (type(model) is Node and "wrapper" in model):
+    is_for_training = "data_train" in document.root or (type(model) is Node and "wrapper" in model)
+    if not (is_for_training and has_mindspore()):
         return Checker(document).problems
     from ..train.problems import training_problems  # only now, since importing the trainer sets MindSpore's variables
 

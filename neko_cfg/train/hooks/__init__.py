@@ -10,6 +10,7 @@ from .loggers import PlotHook, TensorBoardLogger
 from .pictures import Preview
 from .records import Records
 from .terminal import TerminalLogger
+from .trackers import MLflowLogger, SwanLabLogger, WandbLogger
 
 if TYPE_CHECKING:
     from ..trainer import Trainer
@@ -20,11 +21,14 @@ __all__ = [
     "EarlyStopping",
     "EvaluationHook",
     "Hook",
+    "MLflowLogger",
     "PlotHook",
     "Preview",
     "ReduceOnPlateau",
+    "SwanLabLogger",
     "TensorBoardLogger",
     "TerminalLogger",
+    "WandbLogger",
 ]
 
 

@@ -1,0 +1,189 @@
+"""`@neko_cfg.main`: the command line of a user's own script."""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from ..config.errors import ConfigError
+from ..config.files import SUFFIXES
+from ..config.overrides import split_values
+from ..runs.script import Script, checked
+from ..runs.signals import INTERRUPTED
+from ..runs.summary import Ranking
+from ..runs.sweeps.sweep import Sweep, SweepOptions
+from ..runs.sweeps.variants import Program
+from ..runs.wording import aligned
+from .arguments import CfgOptions, Overrides
+from .failures import reported
+from .sweeping import Axes, Jobs, Maximize, Minimize, Paired, Searches, SlurmOptions, Trials, run_to_exit
+
+_MOST_KEYS = 200
+
+
+def main(
+    config: Any = None,
+    *,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    as_omegaconf: bool | None = None,
+    config_path: str | None = None,
+    config_name: str | None = None,
+    version_base: str | None = None,
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Give a function a command line: overrides, `--config`, `--help`, a check, a run folder, and sweeps.
+
+    `config` is what `load_config` takes. A path starts at the script's folder or, failing that, the working directory.
+    The function gets the unbuilt config and, if it has a parameter `run`, a `Run`. What it returns is the result.
+    `maximize` or `minimize` names the score by which runs are ranked. With `as_omegaconf`, or a first parameter that
+    is annotated `DictConfig`, the config comes as one.
+
+    `config_path` and `config_name` are Hydra's way to name the file; `version_base` has no effect.
+
+    Called with no arguments, the decorated function reads the command line. Called with some, it is the plain function.
+    """
+    if inspect.isfunction(config) and inspect.signature(inspect.unwrap(config)).parameters:
+        raise ConfigError("main must be called before it decorates.", fix='write @main("config.yaml").')
+    if config is not None and (config_path or config_name):
+        raise ConfigError("the config is named twice.", fix='give its path alone: @main("conf/config.yaml").')
+    config = os.path.join(config_path or "", config_name) if config_name else config
+    ranking = Ranking.chosen(maximize, minimize)
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def entry(*arguments: Any, **keywords: Any) -> Any:
+            if arguments or keywords:
+                return function(*arguments, **keywords)
+            with reported():
+                _CommandLine(function, config, config_path, ranking, as_omegaconf).run()
+            return None  # a console script would take any other value for a failure
+
+        return entry
+
+    return decorate
+
+
+class _CommandLine:
+    _is_over = True  # unless the function itself has run, after which the script goes on
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        config: Any,
+        config_folder: str | None,
+        ranking: Ranking | None,
+        as_omegaconf: bool | None,
+    ) -> None:
+        file = Path(inspect.getfile(inspect.unwrap(function))).absolute()
+        self._is_file, self._ranking, self._summary = file.is_file(), ranking, inspect.getdoc(function)
+        name = file.parent.name if file.stem == "__main__" else file.stem
+        self._script = Script(function, name if self._is_file else function.__name__, as_omegaconf)
+        self._default = _found(config, [file.parent, Path()]) if isinstance(config, (str, os.PathLike)) else config
+        self._config_folder = (
+            self._default.parent if isinstance(self._default, Path) else file.parent / (config_folder or "")
+        )
+
+    def run(self) -> None:
+        application = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
+        application.command(help=self._summary or "", add_help_option=False)(self._command)
+        try:
+            application(prog_name=" ".join(_typed_command()))
+        except SystemExit as ending:
+            if ending.code or self._is_over:
+                raise
+
+    def _command(
+        self,
+        context: typer.Context,
+        overrides: Overrides = None,
+        config: Annotated[
+            str | None,
+            Option("--config", "--config-name", metavar="FILE", help="Use this config, or that of this run."),
+        ] = None,
+        resume: Annotated[Path | None, Option(metavar="RUN", help="Run again in this folder, with its config.")] = None,
+        axes: Axes = None,
+        paired: Paired = False,
+        multirun: Annotated[bool, Option("--multirun", "-m", help="Sweep each override that lists values.")] = False,
+        searches: Searches = None,
+        trials: Trials = None,
+        maximize: Maximize = None,
+        minimize: Minimize = None,
+        jobs: Jobs = None,
+        slurm: SlurmOptions = None,
+        cfg_options: CfgOptions = False,
+        wants_help: Annotated[bool, Option("--help", "-h", help="Show this, with the config's keys.")] = False,
+    ) -> None:
+        source = self._default if config is None else _found(config, [Path(), self._config_folder])
+        source, overrides, axes = {} if source is None else source, list(overrides or ()), list(axes or ())
+        if wants_help:
+            print(context.get_help(), flush=True)
+            print(_keys_and_choices(source, overrides))
+            return
+        if multirun:
+            axes += [text for text in overrides if len(split_values(text.partition("=")[2]) or ()) > 1]
+            overrides = [text for text in overrides if text not in axes]
+        options = SweepOptions(axes, paired, searches or (), trials, jobs, slurm)
+        ranking = Ranking.chosen(maximize, minimize) or self._ranking
+        if resume and (options or config):
+            raise ConfigError("a run folder has its own config.", fix="give --resume RUN alone; overrides may follow.")
+        if options:
+            run_to_exit(Sweep(self._program(source, config, ranking), overrides, options))
+        try:
+            if resume:
+                self._script.resume(resume, source, overrides, ranking)
+            else:
+                self._script.start(source, overrides, ranking)
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            sys.exit(INTERRUPTED)
+        self._is_over = False
+
+    def _program(self, source: Any, config: str | None, ranking: Ranking | None) -> Program:
+        if not self._is_file:
+            raise ConfigError("a sweep runs the script again for each variant.", fix="save it as a file, and run that.")
+        return Program(
+            name=self._script.name,
+            source=source,
+            command=[sys.executable, *_interpreter_arguments()],
+            typed=[*_typed_command(), *(["--config", config] if config else [])],
+            checked=checked,
+            modules=self._script.modules(),
+            ranking=ranking,
+            record={"script": {}} | ({"best": ranking._asdict()} if ranking else {}),
+        )
+
+
+def _found(name: Any, folders: list[Path]) -> Path:
+    """If it is nowhere, the first place, for the loader to report."""
+    paths = [folder / os.path.expanduser(name) for folder in folders]
+    spellings = [Path(f"{path}{suffix}") for path in paths for suffix in ("", *SUFFIXES)]
+    found = next((path for path in spellings if path.is_file() or (path / "run.json").is_file()), paths[0])
+    return found.absolute()
+
+
+def _interpreter_arguments() -> list[str]:
+    """All that came between `python` and the arguments that are left for us: its options, the script, a subcommand."""
+    start = len(sys.orig_argv) - len(sys.argv[1:])
+    return sys.orig_argv[1:start] if start > 1 and sys.orig_argv[start:] == sys.argv[1:] else sys.argv[:1]
+
+
+def _typed_command() -> list[str]:
+    return ["python", *_interpreter_arguments()]
+
+
+def _keys_and_choices(source: Any, overrides: list[str]) -> str:
+    from ..tools import options
+
+    found = options(source, overrides)
+    groups = [f"  {line}" for line in found.choices_table().splitlines()]
+    lines = ["", "Groups, set as GROUP=CHOICE:", *groups] if groups else []
+    lines += ["", "Keys, set as KEY=VALUE:", aligned([f"  {k}", v] for k, v in list(found.keys.items())[:_MOST_KEYS])]
+    if len(found.keys) > _MOST_KEYS:
+        lines.append(f"  and {len(found.keys) - _MOST_KEYS:,} more, which `neko show` lists")
+    return "\n".join(lines)
