@@ -14,7 +14,9 @@ Loaders = dict[str, Callable[[], Any]]
 STEP_KIND = "step"  # our image steps share names with MindSpore's `transforms`, so they have a kind of their own
 
 _OWN = {
-    "models": {"models": "LeNet MLP ResNet SmallConvNet resnet18 resnet20"},
+    "models": {
+        "models": "GPT LeNet MLP ResNet SmallConvNet gpt2 pretrained_resnet resnet18 resnet20 resnet34 resnet50"
+    },
     "wrapper": {"models.wrapper": "DistillationWrapper SingleWrapper"},
     "loss": {"train.loss": "DistillationLoss LossContainer LossGroup PseudoLabelLoss SoftCELoss"},
     "lr": {
@@ -22,11 +24,12 @@ _OWN = {
         "RestartSchedule"
     },
     "metric": {"evaluate": "AUROC FunctionMetric MeanIoU R2 RMSE TopKAccuracy"},
-    "tools": {"evaluate": "Evaluator", "models": "load_weights"},
+    "tools": {"evaluate": "Evaluator", "models": "load_weights pretrained_normalize"},
     "callback": {
         "train.hooks": "ActivationHook EarlyStopping MLflowLogger Preview ReduceOnPlateau SwanLabLogger "
         "TensorBoardLogger WandbLogger"
     },
+    "plugin": {"models": "LoRA"},
     "dataset": {"data": "BaseDataset Datasets TfmdLists"},
     "source": {
         "data": "ArraySource CIFAR10 Digits FashionMNIST ImageFolderSource ImageLabelSource IndexSource MNIST Split "

@@ -21,6 +21,7 @@ from ..config.secrets import Secrets, redact
 from ..config.tools.python_writer import to_python
 from ..config.tree import KeyPath
 from ..config.view import Config, located
+from .old_resnets import name_old_pools
 from .settings import settings_of
 from .storage import FORMAT_VERSION, DamagedError, RunError, read_versioned, replace_text, versioned
 from .typed_paths import anchored
@@ -145,7 +146,10 @@ class RunFolder:
             texts[file] = with_calls_waiting(Files({}).peek(file))
         elif "sources_format" not in record:
             texts = {file: with_calls_waiting(text) if file.endswith(".py") else text for file, text in texts.items()}
-        return load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
+        config = load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
+        if record["format_version"] == 1:
+            name_old_pools(config)
+        return config
 
     def metrics(self, mentioning: str = "") -> list[dict[str, Any]]:
         """The records of metrics.jsonl, less a last line that a crash cut short. `mentioning` spares parsing others."""

@@ -1,9 +1,8 @@
-"""Sweeps and data-parallel runs, in real processes on this machine."""
+"""Data-parallel runs, in real processes on this machine."""
 
 import os
 
 import numpy as np
-import pytest
 
 RANKS = """
 class Count(Metric):
@@ -44,44 +43,3 @@ def test_one_ranks_failure_ends_them_all(runs):
     output = runs.work.neko("train", runs.config("hooks=dict(fail=Fail())", above), "--procs", 2, status=1)
     assert "rank one is unwell" in output
     assert "Rank 1 failed" in output
-
-
-def test_a_sweep_goes_on_after_a_failure_and_skips_what_is_done(runs):
-    command = [
-        "train",
-        runs.config("seed=0"),
-        "--sweep",
-        "seed=1,2",
-        "--sweep",
-        "model.wrapper.in_features=5,4",
-        "--zip",
-    ]
-    first, second = (runs.work.neko(*command, status=1).splitlines()[-3:] for _ in range(2))
-    assert first[0].split() == [
-        "seed",
-        "model.wrapper.in_features",
-        "status",
-        "train/loss",
-        "eval/acc",
-        "eval/loss",
-        "folder",
-    ]
-    assert [line.split()[:3] for line in first[1:] + second[1:]] == [
-        ["1", "5", "failed"], ["2", "4", "finished"], ["1", "5", "failed"], ["2", "4", "skipped"],
-    ]  # fmt: skip
-    assert len(os.listdir("runs/main-sweep")) == 2
-
-
-@pytest.mark.parametrize(
-    "axes, options, words",
-    [
-        (["train.train_epochs=1,0", "train.log_step=1,x"], {}, ["2 problems", "train_epochs=0", "log_step=x"]),
-        (["train.train_epochs=1,2", "train.log_step=1"], {"zip": True}, ["cannot pair"]),
-        (["seed"], {}, ["not a sweep"]),
-    ],
-)
-def test_every_variant_is_checked_before_any_starts(runs, axes, options, words):
-    from neko_cfg.train import sweep
-
-    runs.work.refusal(lambda: sweep(runs.config(), axes, **options), *words)
-    assert not os.path.exists("runs")

@@ -1,0 +1,125 @@
+"""Grids of variants, in real processes."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neko_cfg.runs.sweeps.processes import share
+
+
+def test_a_failure_stops_nothing_and_only_it_runs_again(script):
+    script.write("return dict(inverse=1 / config.rate)")
+    first, second = (script("--sweep", "rate=0,2", status=1).splitlines()[-3:] for _ in range(2))
+    assert [line.split()[:3] for line in (first[0], first[2], second[2])] == [
+        ["rate", "status", "inverse"], ["2", "finished", "0.5"], ["2", "skipped", "0.5"],
+    ]  # fmt: skip
+    assert script.calls == ["rate=0", "rate=2", "rate=0"]
+
+
+def test_an_edit_of_the_config_reaches_no_variant(script):
+    script.write("Path('config.yaml').write_text('seed: 0\\nrate: 9'); return config.rate")
+    assert script("--sweep", "seed=1,2").splitlines()[-1].split()[:5] == ["1,2", "finished", "0.5", "±", "0"]
+
+
+def test_a_variant_does_not_start_on_code_that_has_changed_since(script, work):
+    work.write("helper.py", "")
+    script.write("Path('helper.py').write_text('# edited')", above="import helper")
+    assert "helper.py has changed" in script("--sweep", "seed=1,2", status=1)
+    assert script.calls == ["seed=1"]
+
+
+def test_a_variant_is_finished_only_for_the_same_config_and_code(script, work, monkeypatch):
+    def runs_again(*overrides):
+        return "Finished earlier" not in script("--sweep", "seed=1", *overrides)
+
+    config = "seed: 0\nrate: 1\nsize: ${oc.env:SIZE,1}\nkey: ${oc.env:HUB_TOKEN,none}\n"
+    work.write("config.yaml", config)
+    work.write("helper.py", "A = 1")
+    script.write("pass", above="import helper")
+    monkeypatch.setenv("HUB_TOKEN", "the-first-token")
+    assert runs_again()
+    work.write("config.yaml", f"# a comment\n{config}")
+    monkeypatch.setenv("HUB_TOKEN", "the-second-token")
+    assert not runs_again("rate=1")
+    script("--resume", str(next(Path("runs/fit-sweep").glob("seed*"))), "rate=2")
+    assert runs_again() and not runs_again()
+    monkeypatch.setenv("SIZE", "2")
+    assert runs_again()
+    work.write("helper.py", "A = 2")
+    assert runs_again()
+
+
+def test_two_sweeps_at_once_run_no_variant_twice(script):
+    script.write("Path(f'began-{config.rate}').touch(); wait_for('began-*', 2)")
+    sweeps = [script.start("--sweep", "rate=1,2,3") for _ in range(2)]
+    outputs = [sweep.communicate(timeout=100)[0] for sweep in sweeps]
+    assert [sweep.returncode for sweep in sweeps] == [0, 0], outputs
+    assert sorted(script.calls) == ["rate=1", "rate=2", "rate=3"]
+
+
+def test_jobs_run_side_by_side_each_on_its_own_devices(script, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    script.write("""
+        Path(f'began-{config.rate}').touch(); wait_for('began-*', 2); print('hello')
+        cpus = sorted(os.sched_getaffinity(0)) if sys.platform == 'linux' else [config.rate]
+        return dict(seen=len(list(Path().glob('began-*'))), devices=os.environ['CUDA_VISIBLE_DEVICES'], cpus=cpus)
+    """)
+    assert "[2/2] hello" in script("--sweep", "rate=1,2", "--jobs", "2")
+    one, other = (script.record(f"runs/fit-sweep/rate={rate}*")["result"] for rate in (1, 2))
+    assert (one["seen"], other["seen"], one["devices"], other["devices"]) == (2, 2, "4,5", "6,7")
+    assert set(one["cpus"]).isdisjoint(other["cpus"]) or len(os.sched_getaffinity(0)) == 1
+
+
+@given(st.integers(1, 20), st.integers(1, 20))
+def test_shares_use_everything_evenly(count, slots):
+    shares = [share(range(count), slot, slots) for slot in range(slots)]
+    uses = [sum(item in part for part in shares) for item in range(count)]
+    assert all(shares) and min(uses) >= 1 and max(uses) - min(uses) <= 1 and (max(uses) == 1 or slots > count)
+
+
+def test_an_interrupted_sweep_goes_on_where_it_was(script):
+    script.write("Path('began').touch(); time.sleep(0 if run.is_resumed or config.rate == 2 else 60)")
+    sweep = script.start("--sweep", "rate=1,2")
+    script.wait_for("began")
+    sweep.send_signal(signal.SIGTERM)
+    output = sweep.communicate(timeout=50)[0]
+    assert sweep.returncode == 130 and "interrupted" in output and "waiting" in output
+    script("--sweep", "rate=1,2")
+    assert script.calls == ["rate=1", "rate=1", "rate=2"]
+
+
+def test_a_secret_reaches_each_variant_and_no_file(script):
+    script.write("return len(config.api_key)")
+    for expected in ("finished", "skipped"):
+        assert [expected, "17"] == script("--sweep", "seed=1", "+api_key=very-private-text").split()[-3:-1]
+    assert "very-private-text" not in script.stored_text()
+
+
+@pytest.mark.parametrize("source", ["CONFIG", "'main.py'"])
+def test_a_config_that_cannot_be_written_is_swept_too(script, work, source):
+    work.python("rate=1, lock=LOCK", "import threading\nLOCK = threading.Lock()")
+    script.write("return config.rate", source, "import threading\nCONFIG = dict(rate=1, lock=threading.Lock())")
+    script("--sweep", "rate=3")
+    assert script.record("runs/fit-sweep/*")["result"]["result"] == 3
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ("--sweep rat=1,2", "did you mean 'rate'"),
+        ("--sweep rate=1,2 --sweep +rate=3", "twice"),
+        ("--sweep rate=range(1,5)", "list the values"),
+        ("--sweep +password=first-secret,second-secret", "holds a secret"),
+        (" ".join(f"--sweep +key{n}=0,1,2,3,4,5,6,7,8,9" for n in range(9)), "1,000,000,000 variants"),
+        ("--jobs 2", "only one run"),
+        ("--sweep seed=1 --search rate=int(1,2)", "do not mix"),
+        ("--sweep seed=1 --resume runs", "its own config"),
+    ],
+)
+def test_a_mistake_starts_nothing(script, arguments, words):
+    script.write("pass")
+    assert words in script(*arguments.split(), status=2) and not os.path.exists("runs")
