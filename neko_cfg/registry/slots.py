@@ -16,7 +16,14 @@ from . import stock, table
 
 TYPE = "type"
 
-_ARGUMENT_KINDS = {"model": "models", "loss": "loss", "metrics": "metric", "dataset": "dataset", "source": "source"}
+_ARGUMENT_KINDS = {
+    "model": "models",
+    "loss": "loss",
+    "metrics": "metric",
+    "dataset": "dataset",
+    "source": "source",
+    "sampler": "sampler",
+}
 
 
 def typed_slots(config: Config, slots: Iterable[tuple[KeyPath, tuple[str, ...]]]) -> Config:

@@ -15,7 +15,9 @@ STEP_KIND = "step"  # our image steps share names with MindSpore's `transforms`,
 
 _OWN = {
     "models": {
-        "models": "GPT LeNet MLP ResNet SmallConvNet gpt2 pretrained_resnet resnet18 resnet20 resnet34 resnet50"
+        "models": "GPT LeNet MLP ResNet SmallConvNet gpt2 pretrained_resnet resnet18 resnet20 resnet34 resnet50",
+        "models.tabular": "TableMLP",
+        "models.unet": "UNet",
     },
     "wrapper": {"models.wrapper": "DistillationWrapper SingleWrapper"},
     "loss": {"train.loss": "DistillationLoss LossContainer LossGroup PseudoLabelLoss SoftCELoss"},
@@ -32,14 +34,15 @@ _OWN = {
     "plugin": {"models": "LoRA"},
     "dataset": {"data": "BaseDataset Datasets TfmdLists"},
     "source": {
-        "data": "ArraySource CIFAR10 Digits FashionMNIST ImageFolderSource ImageLabelSource IndexSource MNIST Split "
-        "TableSource UnlabelledSource"
+        "data": "ArraySource CIFAR10 Digits FashionMNIST ImageFolderSource ImageLabelSource ImageMaskSource "
+        "ImagePairSource IndexSource MNIST Split TableSource UnlabelledSource"
     },
+    "sampler": {"data": "ClassBalanced SamplesPerClass Weighted"},
     "bucket": {"data": "BaseBucket FixedBucket RatioBucket"},
     "handler": {"data.handler": "HandlerChain HandlerGroup ImageHandler LoadImageHandler MixUPHandler SyncHandler"},
     STEP_KIND: {
-        "data": "Categorize CenterCrop ColorJitter Compose IntToFloatTensor Normalize Pipeline RandomAffine RandomCrop "
-        "RandomHorizontalFlip RandomResizedCrop RandomVerticalFlip Resize ToTensor"
+        "data": "Categorize CenterCrop ColorJitter Compose IntToFloatTensor Normalize Pad Pipeline "
+        "RandomAffine RandomCrop RandomHorizontalFlip RandomResizedCrop RandomVerticalFlip Resize ToTensor"
     },
 }
 

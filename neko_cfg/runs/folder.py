@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from ..config.errors import ConfigError
-from ..config.files import Files
 from ..config.load import load_config
 from ..config.python.sites import with_calls_waiting
 from ..config.secrets import Secrets, redact
@@ -140,11 +139,7 @@ class RunFolder:
             problem = f"{self} was trained from objects in memory, so it holds no config."
             raise ConfigError(problem, fix="make that config again in Python, and pass it: resume(run, config=...).")
         texts = {file: (self.path / kept).read_text("utf-8") for file, kept in record.get("sources", {}).items()}
-        # A written config holds only calls that were waiting; and under format 1, draws in any file waited.
-        if record["config"] == "config.py":
-            file = os.path.realpath(self.path / "config.py")
-            texts[file] = with_calls_waiting(Files({}).peek(file))
-        elif "sources_format" not in record:
+        if "sources_format" not in record:  # format 1 copied them, when a draw or a call in a `try` still waited
             texts = {file: with_calls_waiting(text) if file.endswith(".py") else text for file, text in texts.items()}
         config = load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
         if record["format_version"] == 1:

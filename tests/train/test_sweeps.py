@@ -17,21 +17,14 @@ def test_a_sweep_goes_on_after_a_failure_and_skips_what_is_done(runs):
         "--zip",
     ]
     first, second = (runs.work.neko(*command, status=1).splitlines()[-3:] for _ in range(2))
-    assert first[0].split() == [
-        "seed",
-        "wrapper.in_features",
-        "status",
-        "train/loss",
-        "eval/acc",
-        "eval/loss",
-        "best",
-        "eval/acc",
-        "folder",
-    ]
+    assert (
+        " ".join(first[0].split())
+        == "wrapper.in_features seed status train/loss eval/acc eval/loss best eval/acc folder"
+    )
     assert [line.split()[:3] for line in first[1:] + second[1:]] == [
-        ["1", "5", "failed"], ["2", "4", "finished"], ["1", "5", "failed"], ["2", "4", "skipped"],
+        ["5", "1", "failed"], ["4", "2", "finished"], ["5", "1", "failed"], ["4", "2", "skipped"],
     ]  # fmt: skip
-    assert len(os.listdir("runs/main-sweep")) == 2
+    assert len(list(runs.work.root.glob("runs/main-sweep/*/run.json"))) == 2
 
 
 @pytest.mark.parametrize(
