@@ -9,6 +9,7 @@ import itertools
 import json
 import operator
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ..config.errors import ConfigError
 from ..config.load import load_config
 from ..config.python.sites import with_calls_waiting
 from ..config.secrets import Secrets, redact
+from ..config.tools.own_modules import own_modules
 from ..config.tools.python_writer import to_python
 from ..config.tree import KeyPath
 from ..config.view import Config, located
@@ -107,6 +109,10 @@ class RunFolder:
         except ConfigError as refusal:
             self.update_record(**self._copy_sources(config), **entries)
             return str(refusal).partition("\n")[0]
+        is_script = "script" in entries or (self.exists() and "script" in self.record)
+        if is_script and _running_script() in own_modules(config):
+            # config.py holds copies of the script's classes, and to that script a copy is another class.
+            entries["for_its_script"] = {"file": _running_script(), **self._copy_sources(config)}
         needs_sources = objects and located(config)[0].source_file
         self.update_record(**self._copy_sources(config) if needs_sources else _WRITTEN, **entries)
         return None
@@ -133,8 +139,14 @@ class RunFolder:
             is_elsewhere = overrides and not os.path.samefile(here, ".")
             yield anchored(overrides, self.load_config(), here) if is_elsewhere else overrides
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The record, whose `config`, `overrides` and `sources` say how this process best makes the config again."""
+        own = (record := self.record).get("for_its_script", {})
+        return record | own if own and own["file"] == _running_script() else record
+
     def load_config(self, overrides: Iterable[str] = ()) -> Config:
-        record = self.record
+        record = self.recipe if self.recipe["config"] else self.record
         if record["config"] is None:
             problem = f"{self} was trained from objects in memory, so it holds no config."
             raise ConfigError(problem, fix="make that config again in Python, and pass it: resume(run, config=...).")
@@ -154,6 +166,10 @@ class RunFolder:
             return json.loads(b"[%s]" % b",".join(line for line in data.split(b"\n")[:-1] if wanted in line and line))
         except ValueError as error:
             raise DamagedError(f"cannot read {self.metrics_file}: {error}") from None
+
+
+def _running_script() -> str:
+    return os.path.realpath(getattr(sys.modules["__main__"], "__file__", ""))
 
 
 @contextlib.contextmanager

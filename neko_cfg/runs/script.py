@@ -86,13 +86,13 @@ class Script:
         if placed := placing(config, folder.path):
             config = open_config(source, [*overrides, *placed], located(config)[0].files)
         with folder.held():
-            folder.save_config(config, working_directory=os.getcwd(), result={})
+            folder.save_config(config, working_directory=os.getcwd(), result={}, script={})
             self._run(config, folder, ranking)
 
     def resume(self, path: Any, source: Any, overrides: Sequence[str], ranking: Ranking | None) -> None:
-        """`source` serves if the run's config was made in memory, and could not be written."""
+        """`source` serves if the run's config was made in memory, and config.py cannot stand for it."""
         stored = RunFolder(path)
-        record = stored.record
+        record = stored.recipe
         if "script" not in record:
             raise ConfigError(f"{stored} is no run of a script.", fix=f"use neko-train --resume {stored}.")
         with stored.working_directory(overrides if record["config"] else ()) as anchored, stored.held():

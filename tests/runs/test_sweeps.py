@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import neko_cfg
 from neko_cfg.runs.sweeps.processes import share
 
 
@@ -105,6 +106,15 @@ def test_a_config_that_cannot_be_written_is_swept_too(script, work, source):
     script.write("return config.rate", source, "import threading\nCONFIG = dict(rate=1, lock=threading.Lock())")
     script("--sweep", "rate=3")
     assert script.record("runs/fit-sweep/*")["result"]["result"] == 3
+
+
+@pytest.mark.parametrize("source", ["CONFIG", "'config.yaml'"])
+def test_a_variant_gets_the_scripts_own_classes_and_no_copies(script, work, source):
+    work.write("config.yaml", "seed: 0\npart: {_target_: Part}")
+    above = "@neko_cfg.Register.register()\nclass Part: pass\nCONFIG = dict(seed=0, part=dict(_target_=Part))"
+    script.write("return [config.seed, type(neko_cfg.instantiate(config.part)) is Part]", source, above)
+    assert "[3, True]" in work.script("fit.py", "--sweep", "seed=3")
+    assert "seed: 3" in neko_cfg.show(next(Path("runs/fit-sweep").glob("seed*")))
 
 
 @pytest.mark.parametrize(

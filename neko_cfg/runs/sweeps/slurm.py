@@ -86,7 +86,8 @@ class Slurm:
             try:
                 number = self._executor.submit(_Task(self._command, str(folder.path), os.getcwd())).job_id
             except self._submitit.core.utils.FailedJobError as refusal:
-                raise RunError(f"Slurm refused the job. {str(refusal).strip()}") from None
+                reason = str(refusal).strip().partition("\n")[0]
+                raise RunError(f"Slurm refused the job: {reason}") from None
             finally:
                 del os.environ[_SECRETS]
             note.write_text(number)

@@ -102,7 +102,7 @@ class Planner:
         """The variant's folder, which is made unless it is there. One that has since become another run is passed."""
         pairs = (override.partition("=") for override in planned.overrides)
         name = ",".join(f"{key.lstrip('+').rpartition('.')[2]}={value}" for key, _, value in pairs)
-        name = f"{re.sub(r'[^a-zA-Z0-9_.,=+-]+', '_', name)[:100]}-{planned.digest}"
+        name = f"{re.sub(r'[^a-zA-Z0-9_.,=+-]+', '_', name)[:100] or 'run'}-{planned.digest}"
         with locked(root):
             for number in itertools.count(1):
                 folder = RunFolder(root / (name if number == 1 else f"{name}-{number}"), planned.config)
