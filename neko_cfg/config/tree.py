@@ -181,6 +181,18 @@ def walk(place: Place, seen: set[int] | None = None) -> Iterator[Place]:
             yield from walk(child, seen)
 
 
+def calls_in(value: Any, seen: set[int] | None = None) -> Iterator[Node]:
+    """Each call once, in the order in which building makes them."""
+    seen = set() if seen is None else seen
+    if type(value) in CONTAINERS and id(value) not in seen:
+        seen.add(id(value))
+        for part in (value.get(SELF), *value.values()) if type(value) is Node else value:
+            if type(part) in CONTAINERS:
+                yield from calls_in(part, seen)
+        if is_call(value):
+            yield value
+
+
 def rebuilt(place: Place, convert: Callable[[Place], Any]) -> Any:
     """A container like the one at `place`, holding what `convert` makes of each child."""
     value = place.value

@@ -58,7 +58,9 @@ class Interpreter:
         is_call = plan[0] == CALL and known_value(plan[3], names) is not dict
         is_final = is_call or (literal.is_returned and not session.open_expansions)
         if is_final and not session.open_tries and literal.only_waits(names, _always_waits):
-            return Waiting(tree_of(plan, names)) if is_call else tree_of(plan, names)
+            tree = tree_of(plan, names)
+            session.calls.append(tree)
+            return Waiting(tree) if is_call else tree
         return self._follow(session, plan, names)
 
     def _follow(self, session: Session, plan: Plan, names: tuple[Any, ...]) -> Any:
@@ -97,8 +99,10 @@ class Interpreter:
         if target is next and may_run and arguments and type(arguments[0]) is not Waiting:  # it may have no end
             return run(site.origin, _needed, session, site, target, arguments, keywords)
         call, holds_objects = _new_call(session, site, target, arguments, keywords)
-        if may_run and (session.order.is_due(call, holds_objects) or (session.open_tries and not call.get(PARTIAL))):
-            run(site.origin, session.force, call, False)
+        if may_run:
+            is_draw, is_change = session.order.is_due(call, holds_objects), session.note_call(call)
+            if is_draw or is_change or (session.open_tries and not call.get(PARTIAL)):
+                run(site.origin, session.force, call, False)
         return Waiting(call)
 
     def _attribute(self, origin: Origin, receiver: Any, name: str) -> Any:
@@ -108,6 +112,7 @@ class Interpreter:
         fields = {TARGET: getattr, SELF: receiver.node, ARGS: container(ListNode, [name], {0: origin})}
         node = container(Node, fields, dict.fromkeys(fields, origin))
         session.order.note_reader(receiver.node, node)
+        session.calls.append(node)
         if session.open_tries:
             session.force(node, may_change=False)
         return Waiting(node)
@@ -193,7 +198,9 @@ def _run_here(origin: Origin, function: Any, *arguments: Any) -> Any:
 
 
 def _always_waits(target: Any) -> bool:
-    """Whether a call of it waits and draws on nothing, as long as it is handed no source."""
+    """Whether a call of it waits and changes nothing, as long as it is handed no source."""
+    if SESSION.get().may_change(target):
+        return False
     if type(target) is BuiltinMethodType and target.__module__ in ("builtins", "math"):
         return target is not next and not makes_source(target)
     if not (isinstance(target, type) or (type(target) is FunctionType and not target.__closure__)):
@@ -208,6 +215,7 @@ def _needed(session: Session, site: Site, target: Any, arguments: tuple[Any, ...
     if runs_while_loading(target):
         result = plumb(session, site, target, arguments, keywords)
         return session.need(result, strict=False) if type(target) is ConfigFunction else result
+    session.before_call(Node({TARGET: target, ARGS: ListNode(arguments)}, **keywords))
     if target is len:  # counting needs no item
         return len(*map(session.need, arguments), **keywords)
     if type(target) is BuiltinMethodType:

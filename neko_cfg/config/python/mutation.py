@@ -22,6 +22,7 @@ class Mutation:
     def __setattr__(self, name: str, value: Any) -> None:
         subject = _subject(self)
         value = SESSION.get().use(value, strict=not isinstance(subject, ModuleType))  # a parent may store a reference
+        SESSION.get().before_changing(subject, name)
         settable = next(config_frames()).f_globals.get("__neko_settable__")
         setattr(settable(subject) if settable else subject, name, value)
 
@@ -37,6 +38,7 @@ class Mutation:
             call[key], call.origins = session.tree(value, origin), {**call.origins, key: origin}
             return
         subject = session.need(subject)
+        session.before_changing(subject)
         origins = session.origins_of(subject)
         subject[key] = session.use(value, strict=type(subject) not in (dict, list)) if origins is None else value
         if origins is not None and type(key) is not slice:

@@ -1,4 +1,4 @@
-"""Keeping Python's order among calls that wait, wherever the order shows in their results."""
+"""Keeping Python's order among the calls that draw on one source, and among those that read one waiting object."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..text import has_reference
-from ..tree import CONTAINERS, PARTIAL, REQUIRED, SELF, TARGET, Node, Place, is_text, walk
+from ..tree import PARTIAL, REQUIRED, TARGET, Node, Place, calls_in, is_text, walk
 from .sources import direct_sources, hidden_sources, is_standard, makes_source, takes_item
 
 
@@ -29,11 +29,14 @@ class Order:
         try:
             while done < len(readers) and id(readers[done]) not in running:
                 done += 1
-                if _can_run(readers[done - 1]):
+                if can_run(readers[done - 1]) or self._draws(readers[done - 1], subject):
                     yield readers[done - 1]
         finally:
             if readers[done:]:
                 self._readers[id(subject)] = readers[done:]
+
+    def _draws(self, call: Node, subject: Any) -> bool:
+        return any(call is drawer for drawer in self._drawers.get(id(subject), ()))
 
     def is_due(self, call: Node, holds_objects: bool) -> bool:
         """Note a new call, and say whether it must run now. Without `holds_objects`, it has only scalars and calls."""
@@ -51,16 +54,16 @@ class Order:
         for source in {id(source): source for source in direct + hidden}.values():
             self._drawers.setdefault(id(source), []).append(call)
             self.note_reader(source, call)
-        return (is_taking or (is_shared and not is_constructor)) and _can_run(call)
+        return (is_taking or (is_shared and not is_constructor)) and can_run(call)
 
     def out_of_order(self, tree: Any) -> Iterator[Node]:
         """The calls that share a source, where building the tree would not make them in the order written."""
         groups = [[call for call in calls if not call.built] for calls in self._drawers.values()]
         groups = [calls for calls in groups if len(calls) > 1]
-        ranks = {id(call): rank for rank, call in enumerate(_as_built(tree, set()))} if groups else {}
+        ranks = {id(call): rank for rank, call in enumerate(calls_in(tree))} if groups else {}
         for calls in groups:
             found = [ranks.get(id(call), len(ranks)) for call in calls]
-            if found != sorted(found) and all(map(_can_run, calls)):
+            if found != sorted(found):
                 yield from calls
 
 
@@ -69,13 +72,6 @@ def involves_source(call: Node) -> bool:
     return takes_item(call) or call[TARGET] is next or bool(direct_sources(call) or hidden_sources(call[TARGET]))
 
 
-def _can_run(call: Node) -> bool:
+def can_run(call: Node) -> bool:
+    """Whether all its arguments have their values already."""
     return not any(has_reference(place.value) or is_text(place.value, REQUIRED) for place in walk(Place(call)))
-
-
-def _as_built(value: Any, seen: set[int]) -> Iterator[Any]:
-    if type(value) in CONTAINERS and id(value) not in seen:
-        seen.add(id(value))
-        for part in (value.get(SELF), *value.values()) if type(value) is Node else value:
-            yield from _as_built(part, seen)
-        yield value

@@ -17,6 +17,7 @@ _PLUMBING = (dict, list, tuple, zip, enumerate)
 # For each method of a list or dict, the positional argument that it only stores or hands back.
 _STORED_ARGUMENT = {"append": 0, "insert": 1, "get": 1, "pop": 1, "setdefault": 1, "fromkeys": 1}
 _REORDERS = frozenset({"insert", "pop", "remove", "reverse", "sort"})
+_ONLY_READS = frozenset({"copy", "count", "fromkeys", "get", "index", "items", "keys", "values"})
 _COMPARES_ITEMS = frozenset({"sort", "index", "count", "remove"})
 
 
@@ -64,6 +65,8 @@ def _replacing(session: Session, site: Site, value: Any, /) -> Any:
 def _container_method(session: Session, site: Site, method: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
     receiver, name = method.__self__, method.__name__
     origins = session.origins_of(receiver)
+    if name not in _ONLY_READS:
+        session.before_changing(receiver)
     if name in _COMPARES_ITEMS:
         session.use(receiver, strict=False)
     if name in _COMPARES_ITEMS or (origins is None and name not in ("get", "fromkeys")):

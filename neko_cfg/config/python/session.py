@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from types import BuiltinMethodType, FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..calls import make_call
 from ..capture import ITERATORS, NODE_TYPE, VIEWS, Capture, Deferred, same_items
@@ -27,8 +30,11 @@ from ..tree import (
 )
 from .closures import Closures
 from .frames import running_line
-from .order import Order
-from .sources import direct_sources, hidden_sources, is_source, owning_source
+from .order import Order, can_run
+from .sources import changes_first_argument, direct_sources, hidden_sources, is_source, own_functions, owning_source
+
+if TYPE_CHECKING:
+    from .state import State
 
 SESSION: ContextVar[Session] = ContextVar("session")
 
@@ -46,6 +52,9 @@ class Session(Capture):
     def __init__(self) -> None:
         super().__init__()
         self.order, self.closures = Order(), Closures()
+        self.calls: list[Any] = []  # the tree of each stored call, in Python's order
+        self.has_changes = False  # whether one of them may change an object or a variable
+        self._changing: dict[int, tuple[Any, bool]] = {}  # by the id of each target met
         self.open_tries = self.open_expansions = 0
         self._escaped: dict[int, Any] = {}  # containers that plain Python has seen, and may have kept
         self._running: set[int] = set()
@@ -128,20 +137,79 @@ class Session(Capture):
         self._refusal = self._refusal or error  # kept, so that the config's own `except` cannot hide it
         raise error
 
+    # Calls that change an object or a variable
+
+    @functools.cached_property
+    def state(self) -> State:
+        from .state import State  # most configs have no such call
+
+        return State(self, self.calls)
+
+    def may_change(self, target: Any) -> bool:
+        """Whether a call of it could change anything but its own result."""
+        if id(target) not in self._changing:
+            is_function = isinstance(target, (type, FunctionType)) or (
+                type(target) is BuiltinMethodType and isinstance(target.__self__, ModuleType | None)
+            )
+            has_source = not is_function or own_functions(target) or changes_first_argument(target)
+            is_unknown = type(target) in (str, Node)  # a method of what is still waiting
+            self._changing[id(target)] = target, is_unknown or bool(has_source and self.state.may_change(target))
+        return self._changing[id(target)][1]
+
+    def note_call(self, call: Node) -> bool:
+        """Note a stored call, and say whether it must run now: a later line could see what it changes."""
+        self.calls.append(call)
+        if not self.may_change(call[TARGET]):
+            return False
+        self.has_changes = True
+        in_sight = self.state.changes_in_sight(call)
+        if in_sight:
+            self._refuse_unready(call)
+        for key in in_sight:
+            if key in self.written:  # the call must get this very list or dict
+                self.use(self.written[key][0], strict=False)
+        return bool(in_sight)
+
+    def before_call(self, call: Node) -> None:
+        if self.calls and (self.has_changes or self.may_change(call[TARGET])):
+            self._run_in_turn(self.state.before_call(call))
+
+    def before_changing(self, value: Any, attribute: str | None = None) -> None:
+        if self.calls and self.origins_of(value) is None:
+            self._run_in_turn(self.state.before_changing(value, attribute))
+
+    def _run_in_turn(self, calls: Iterable[Node]) -> None:
+        for call in calls:
+            if id(call) not in self._running and not call.built:
+                self._refuse_unready(call)
+                self.force(call, may_change=False)
+
+    def _refuse_unready(self, call: Node) -> None:
+        if not can_run(call):
+            problem = "this call shares state with another line, so it must run now, but an argument has no value yet."
+            fix = "use a Python variable in place of the reference, or give the call its own generator or object."
+            written, line = call.origins[TARGET], running_line()
+            related = [("it is needed at", line)] if line != written else []
+            self._refuse(ConfigError(problem, origin=written, fix=fix, related=related))
+
     # Building on the spot
 
     def force(self, call: Node, may_change: bool = True) -> Any:
         """Build a call now. From here on the config holds the object, not its recipe."""
         if call.built is None and type(call.get(SELF)) is Node:
-            self.force(call[SELF], may_change=call[TARGET] is not getattr)
+            self.force(call[SELF], may_change=False)
+            if call[TARGET] is not getattr:
+                self._catch_up(call[SELF])
         built = call.built or self._build(call)
         if may_change:
             self._catch_up(call)
+            self._run_in_turn(self.state.before_reading(call) if self.has_changes and not self._running else ())
         return built.value
 
     def _catch_up(self, subject: Any) -> None:
         """What was read or drawn from an object earlier must not see what is about to be done to it."""
         for reader in self.order.readers_of(subject, self._running):
+            self._refuse_unready(reader)
             if is_source(self.force(reader, may_change=False)):  # it draws only as it is drawn on
                 self._catch_up(reader)
 
@@ -150,6 +218,7 @@ class Session(Capture):
         try:
             for source in [*direct_sources(call), *hidden_sources(call[TARGET])] if self.order.has_sources else ():
                 self._catch_up(source)
+            self.before_call(call)
             result = make_call(Place(call), self._finished, _fail, {})
         finally:
             self._running.remove(id(call))
@@ -188,8 +257,8 @@ class Session(Capture):
             raise self._refusal
         self.closures.finish(lambda content: self.use(content, strict=False))
         tree = self.tree(result, origin)
-        for call in self.order.out_of_order(tree):
-            self.force(call, may_change=False)
+        self._run_in_turn(self.order.out_of_order(tree))
+        self._run_in_turn(self.state.out_of_order(tree) if self.has_changes else ())
         self.closures.refuse_references(tree)
         for snapshot, source in self.sources.values() if self._escaped else ():
             if id(source) in self._escaped:

@@ -15,6 +15,9 @@ from ..tree import ARGS, CONTAINERS, SCALARS, SELF, TARGET, Node, is_call
 _GENERATOR_FLAG = 0x20  # inspect.CO_GENERATOR; that module is slow to import
 _ITERATOR_MAKERS = ("iter", "open")
 _TAKING = frozenset({"pop", "popleft", "popitem", "send", "__next__"})
+_CHANGING_FUNCTIONS = frozenset({
+    "delattr", "heapify", "heappop", "heappush", "heappushpop", "heapreplace", "insort_left", "insort_right", "setattr",
+})  # fmt: skip
 # For what a helper function gives, whose type is unknown until it has run.
 _DRAWING = frozenset({
     "beta", "binomial", "choice", "choices", "gauss", "getrandbits", "integers", "normal", "permutation", "rand",
@@ -24,6 +27,26 @@ _DRAWING = frozenset({
 
 def is_standard(target: Any) -> bool:
     return str(getattr(target, "__module__", "")).partition(".")[0].lstrip("_") in sys.stdlib_module_names
+
+
+def is_own_function(function: Any) -> bool:
+    """Whether the user wrote it. A dataclass's `__init__` has no file."""
+    file = function.__code__.co_filename if type(function) is FunctionType else "<string>"
+    is_made = file == "<string>" or file.startswith("<frozen ")
+    return not is_made and is_own_file(file) and not str(function.__module__).startswith("neko_cfg.")
+
+
+def own_functions(target: Any) -> list[Any]:
+    """The user's own functions that a call of a function or a class starts with."""
+    if not isinstance(target, type):
+        return [target] if is_own_function(target) else []
+    found = (vars(kind).get(name) for kind in target.__mro__[:-1] for name in ("__init__", "__post_init__"))
+    return list(filter(is_own_function, found))
+
+
+def changes_first_argument(target: Any) -> bool:
+    is_function = type(target) in (BuiltinMethodType, FunctionType)
+    return is_function and target.__name__ in _CHANGING_FUNCTIONS and is_standard(target)
 
 
 def is_source_type(kind: type) -> bool:
@@ -95,9 +118,7 @@ def owning_source(function: Any) -> list[Any]:
 def hidden_sources(function: Any, seen: set[Any] | None = None) -> list[Any]:
     """The sources that the user's own function names, itself or through other such functions."""
     seen = set() if seen is None else seen
-    if type(function) is not FunctionType or function in seen or not is_own_file(function.__code__.co_filename):
-        return []
-    if str(function.__module__).startswith("neko_cfg."):
+    if not is_own_function(function) or function in seen:
         return []
     seen.add(function)
     names = names_in(function.__code__)

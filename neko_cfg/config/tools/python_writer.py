@@ -17,11 +17,12 @@ from ..errors import ConfigError, bounded, collector_paused
 from ..imports import project_root
 from ..python.order import involves_source
 from ..python.plumbing import runs_while_loading
+from ..python.session import Session
 from ..python.sites import with_calls_waiting
 from ..secrets import Secrets
 from ..targets import REGISTRATIONS, is_method_name
 from ..text import with_braces
-from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Origin, Place, is_call, walk
+from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Origin, Place, calls_in, is_call, walk
 from ..view import located
 from .own_modules import own_modules
 from .python_module import PythonModule, Unwritable
@@ -71,8 +72,9 @@ class _Writer:
             f"    {_laid_out(statement, 1, broken=statement[0] == 'return ')}\n" for statement in self._statements
         )
         text = f"{self._module.text().rstrip()}\n\n\ndef make_cfg():\n{body}".lstrip("\n")
-        draws = any(is_call(place.value) and involves_source(place.value) for place in walk(self._root))
-        return with_calls_waiting(text) if draws else text
+        session = Session()
+        may_run = any(involves_source(call) or session.may_change(call[TARGET]) for call in calls_in(self._root.value))
+        return with_calls_waiting(text) if may_run else text
 
     def _set_constants(self, constants: dict[tuple[Any, str], Any], used_files: set[str]) -> None:
         """The tree holds what config files made of the constants, but ordinary modules read them too."""
