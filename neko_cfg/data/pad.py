@@ -21,7 +21,7 @@ class Pad(ItemTransform):
 
     Each keyword is an entry and the value to pad it with: `Pad(input=0, label=-100)`. Without any, it pads every array
     with 0, a `Mask` with its own value, and the labels of `Boxes` with -100. Images and masks grow in height and
-    width, and anything else along its first axis: to `size`, else to the bucket's size, else to the largest in the
+    width, and anything else along its first axis: to `size`, else to the bucket's length, else to the largest in the
     batch, rounded up to a `multiple`.
     """
 
@@ -43,12 +43,20 @@ class Pad(ItemTransform):
             size = self._size(key, samples, context.size)
             padded[key], padded[f"{key}_valid"] = _padded(key, samples, size, self.fills.get(key))
             for name in samples[0].labels if isinstance(samples[0], Boxes) else ():
-                padded[name] = _box_labels(name, unstacked(batch[name]), size, self.fills.get(name))
+                padded[name] = _box_labels(name, self._of_one_size(name, batch[name]), size, self.fills.get(name))
         return padded
+
+    def _of_one_size(self, key: str, entry: Any) -> list[Any]:
+        """Where boxes have a mask each, those grow with the images."""
+        samples = unstacked(entry)
+        if not isinstance(samples[0], Mask) or (self.fills and "image" not in self.fills):
+            return samples
+        size = self._size(key, samples, None)
+        return [_padded(key, [masks], size, self.fills.get(key))[0][0] for masks in samples]
 
     def _size(self, key: str, samples: list[Any], of_bucket: tuple[int, ...] | None) -> tuple[int, ...]:
         largest = np.max([np.take(sample.shape, _axes(sample)) for sample in samples], 0)
-        wanted = self.size or (of_bucket if of_bucket and len(of_bucket) == len(largest) else None)
+        wanted = self.size or (of_bucket if of_bucket and len(of_bucket) == len(largest) == 1 else None)
         size = np.broadcast_to(wanted or -(-np.maximum(largest, 1) // self.multiple) * self.multiple, largest.shape)
         if (largest > size).any():
             raise DataError(

@@ -86,3 +86,15 @@ def test_a_mindspore_dataset():
     assert sorted(label for label, _ in samples(batches)) == list(range(23))
     with pytest.raises(D.DataError, match=r"\.batch\("):
         len(as_loader(foreign, training=True))
+
+
+def test_shards_of_a_mindspore_dataset_are_kept_whole_and_in_step():
+    def shard(rank, shards=2):
+        rows = NumpySlicesDataset({"input": np.arange(12)}, shuffle=False, num_shards=shards, shard_id=rank)
+        loader = as_loader(rows.take(6 - 3 * rank).batch(2), False, rank=rank, ranks=2)
+        loader.summed = lambda numbers: [3, 2] if len(numbers) == 2 else numbers  # the lengths of both ranks
+        return [batch.data["input"][: batch.size].tolist() for batch in loader.epoch(0)]
+
+    assert (shard(0), shard(1)) == ([[0, 2], [4, 6], [8, 10]], [[1, 3], [5], []])
+    with pytest.raises(D.DataError, match="num_shards=3"):
+        shard(0, shards=3)

@@ -48,6 +48,7 @@ class MixUPHandler(DataHandler):
             raise DataError("MixUPHandler mixes a batch. Move it from `handler` to `batch_handler`.")
         if not isinstance(image, np.ndarray):
             raise DataError("MixUPHandler needs an entry `image` of one size. Add a Resize, or a key map.")
+        image = as_image(image, True) if white(image) > 1 else image  # as floats, it would no longer be taken for one
         generator = np.random.default_rng(context.seed())
         share, partners, hole = np.float32(1), np.arange(len(image)), None
         if generator.random() < self.p and (self.alpha or self.cutmix_alpha):

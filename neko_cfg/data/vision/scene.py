@@ -134,6 +134,7 @@ def key_of(place: Place) -> str:
 
 
 def _is_unread(value: Any) -> bool:
+    value = value[0] if isinstance(value, list) and value else value  # as in a batch
     return isinstance(value, (str, os.PathLike)) and str(value).lower().endswith(IMAGE_SUFFIXES)
 
 

@@ -12,7 +12,7 @@ from neko_cfg.train.schedules import CosineSchedule
 
 @neko_cfg
 def part(pairs, train):
-    return BaseDataset(batch_size=8,
+    return BaseDataset(batch_size=4,
         source=Split(data=pairs, train=train, valid_fraction=ref("valid_fraction")),
         handler=HandlerChain(
             load=LoadImageHandler(),
@@ -45,7 +45,7 @@ def make_cfg():
         data_train=dict(dataset1=part(pairs, train=True)),
         train=dict(
             train_epochs=20,
-            optimizer=dict(learning_rate=5e-3),
+            optimizer=dict(learning_rate=3e-3),
             lr_scheduler=CosineSchedule(warmup_steps=10),
             loss=dict(loss=CrossEntropyLoss(ignore_index=ref("void"), class_axis=1)),
         ),
