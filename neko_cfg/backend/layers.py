@@ -39,7 +39,7 @@ def is_frozen(network: Any) -> bool:
 
 def idle_affine_weights(layer: Any) -> list[Any]:
     """The scale and shift of a batch norm, if they are 1 and 0, as with `affine=False`."""
-    weights = [getattr(layer, name, None) for name in ("gamma", "beta")] if statistics_of(layer) else [None]
+    weights: list[Any] = [getattr(layer, name, None) for name in ("gamma", "beta")] if statistics_of(layer) else [None]
     if any(weight is None for weight in weights) or (weights[0].asnumpy() != 1).any() or weights[1].asnumpy().any():
         return []
     return weights

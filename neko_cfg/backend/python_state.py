@@ -53,7 +53,10 @@ class PythonState:
         self.ignored = [one for one in self.ignored if is_number(one.read())]
         self._watched = {key: one for key, one in search.watched.items() if one not in self.ignored}
         self._values = {key: one.read() for key, one in self._watched.items()}
-        self._readers = [one.read for one in self._watched.values()] + search.sizes
+        # Most tables of most cells are empty, and one look serves them all.
+        empty = {key: table for key, table in search.containers.items() if not table}
+        self._readers = [one.read for key, one in self._watched.items() if key not in empty]
+        self._readers += [*search.sizes, functools.partial(any, list(empty.values()))]
         self._readers += [functools.partial(_reads_number, one) for one in self.ignored]
         self._readings = [read() for read in self._readers]
 
@@ -110,15 +113,18 @@ class _Search:
     def __init__(self, function: Any) -> None:
         self.watched: dict[Any, Watched] = {}
         self.sizes: list[Callable[[], int]] = []  # of the user's objects, which may gain an attribute
+        self.containers: dict[int, Any] = {}
         self.parameters: list[Any] = []
         self.functions: list[FunctionType] = []
         self.iterators: list[str] = []
         self._names, self._seen = set(_IMPLICIT), dict[int, Any]()
         self._tables: list[tuple[Any, str]] = []
         self._waiting: list[tuple[Any, str]] = [(function, "")]
-        while self._waiting:
+        known = -1
+        while self._waiting or known != len(self._names):  # new code may name more attributes of old objects
             while self._waiting:
                 self._visit(*self._waiting.pop())
+            known = len(self._names)
             for owner, label in self._tables:
                 self._follow_names(owner, label)
 
@@ -131,7 +137,9 @@ class _Search:
             self.parameters.append(value)
         elif watched := _changes_in_place(value, label):
             self.watched[id(value)] = watched
-            inner = value.values() if isinstance(value, dict) else value if isinstance(value, (list, deque)) else ()
+            if isinstance(value, (dict, list, deque)):
+                self.containers[id(value)] = value
+                inner = value.values() if isinstance(value, dict) else value
         elif isinstance(value, (tuple, frozenset)):
             inner = value
         elif isinstance(value, FunctionType):
@@ -170,7 +178,10 @@ class _Search:
         if self._names & _READ_ANY_NAME and not isinstance(owner, (type, ModuleType)):
             names |= {name for name in table if name[0] != "_" and _package(type(owner).__module__) != "mindspore"}
         for name in names - {"__init__", "__class__"}:  # what built the network is not run again
-            self._watch_entry(table, name, f"{label}.{name}", owner)
+            if name in _CELL_TABLES or (isinstance(owner, type) and _package(owner.__module__) in _NOT_USERS):
+                self._visit(table[name], f"{label}.{name}")  # nothing replaces these
+            else:
+                self._watch_entry(table, name, f"{label}.{name}", owner)
         for name in self._names if hasattr(type(owner), "__slots__") else ():
             if isinstance(getattr(type(owner), name, None), MemberDescriptorType):
                 self._watch_attribute(owner, name, f"{label}.{name}")
@@ -206,7 +217,10 @@ class _Search:
             self._waiting += [(one, "") for one in held if isinstance(one, (FunctionType, MethodType, nn.Cell))]
             return
         for name in names & function.__globals__.keys():
-            self._watch_entry(function.__globals__, name, name)
+            if package == "neko_cfg":
+                self._waiting.append((function.__globals__[name], name))
+            else:
+                self._watch_entry(function.__globals__, name, name)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             self._watch_attribute(cell, "cell_contents", name)
         self._waiting += [(function.__defaults__, function.__name__), (function.__kwdefaults__, function.__name__)]
@@ -223,7 +237,7 @@ def _changes_in_place(value: Any, label: str) -> Watched | None:
     """How to watch a value that can change while it stays the same object."""
     bound = functools.partial
     if isinstance(value, mindspore.Tensor):
-        return Watched(label, lambda: _digest(value.asnumpy()), lambda: bound(assign, value, value.asnumpy().copy()))
+        return Watched(label, bound(_writes_to, value), lambda: bound(assign, value, value.asnumpy().copy()))
     if isinstance(value, np.ndarray):
         return Watched(label, bound(_digest, value), lambda: bound(np.copyto, value, value.copy()))
     if isinstance(value, (dict, list, set, deque)):
@@ -237,6 +251,10 @@ def _changes_in_place(value: Any, label: str) -> Watched | None:
     if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
         return Watched(label, value.getstate, lambda: bound(value.setstate, value.getstate()))
     return None
+
+
+def _writes_to(tensor: Any) -> Any:
+    return tensor._version, tensor.data_ptr()
 
 
 def _digest(array: Any) -> Any:

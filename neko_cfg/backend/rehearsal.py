@@ -49,7 +49,7 @@ def _launch_in_line() -> None:
 def noticing_calls(notice: Callable[[Any], None]) -> Iterator[None]:
     """Give `notice` the frame of each Python function that is called."""
     earlier = sys.getprofile()
-    sys.setprofile(lambda frame, event, _: event == "call" and notice(frame))
+    sys.setprofile(lambda frame, event, _: notice(frame) if event == "call" else None)
     try:
         yield
     finally:

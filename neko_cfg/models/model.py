@@ -42,16 +42,18 @@ class Model:
         for loss in self.losses:
             self.randomness.apply(loss)
 
-    def tensors(self, patterns: Patterns) -> list[Any]:
+    def tensors(self, patterns: Patterns | None) -> list[Any]:
         """Those of the network whose names match."""
         tensors = tensors_of(self.network)
         return list(
-            {id(tensors[key]): tensors[key] for one in listed(patterns) for key in matching(one, tensors)}.values()
+            {
+                id(tensors[key]): tensors[key] for one in listed(patterns or ()) for key in matching(one, tensors)
+            }.values()
         )
 
     # Training
 
-    def begin_training(self, frozen: Patterns, ema_decay: float | None) -> None:
+    def begin_training(self, frozen: Patterns | None, ema_decay: float | None) -> None:
         own = set(map(id, layers_of(self.wrapper).values()))
         # A loss may hold a fixed network, such as one that compares features.
         parts = [part for loss in self.losses for part in layers_of(loss).values() if part not in (loss, loss.loss)]
@@ -72,7 +74,7 @@ class Model:
             averages = [variable(f"ema.{one.name}", one.asnumpy().copy(), one.dtype) for one in sources]
             self.average = MovingAverage(sources, averages, ema_decay, "ema")
 
-    def set_trained(self, patterns: Patterns, is_trained: bool) -> None:
+    def set_trained(self, patterns: Patterns | None, is_trained: bool) -> None:
         """Freeze or unfreeze. A batch norm whose statistics match leaves training mode, or enters it."""
         chosen = {id(tensor): tensor for tensor in self.tensors(patterns)}
         for layer in layers_of(self.network).values():

@@ -40,7 +40,7 @@ class Trainer:
         self.model = model = assembly.model(cluster)
         self.settings = settings = assembly.settings()
         self.data = RunData(assembly, cluster)
-        self.data.open_training()
+        self.data.open_training(model.wrapper)
         self.feed = Feed(self.data.training, settings.gradient_accumulation_steps)
         losses = assembly.losses()
         model.add_losses(loss for group in losses.values() for loss in group.values())
