@@ -17,7 +17,7 @@ import numpy as np
 
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
-from .python_state import PythonState, Watched, is_number, users_names
+from .python_state import PythonState, Watched, calls_libraries, is_number, users_names
 from .rehearsal import Rehearsal, eagerly, noticing_calls, rehearse
 from .tensors import Storage, assign, variable
 
@@ -129,7 +129,7 @@ class Compiled:
             return "the step draws Python or NumPy random numbers, which compiling would freeze"
         if first.changed:
             return f"the step changes {first.changed[0]}, which a compiled one would not"
-        if not first.random_operators:
+        if not first.random_operators and any(map(calls_libraries, state.users_functions)):
             pairs = zip(first.arrays, self.rehearse(batches, state).arrays, strict=True)
             if not all(np.allclose(*pair, rtol=1e-4, atol=1e-6, equal_nan=True) for pair in pairs):
                 return "the step reads something that changes by itself, such as a clock"

@@ -97,6 +97,18 @@ def _equal(left: list[Any], right: list[Any]) -> bool:
         return False
 
 
+def calls_libraries(function: FunctionType) -> bool:
+    """Whether it names anything of Python's or NumPy's that could know the time, a file or fresh entropy."""
+    names = set(_names_in(function.__code__))
+    named = [function.__globals__[name] for name in names & function.__globals__.keys()]
+    homes = {
+        _package(one.__name__ if isinstance(one, ModuleType) else getattr(one, "__module__", "os"))
+        for one in named
+        if not isinstance(one, _INERT)
+    }
+    return "open" in names or not homes.isdisjoint(_LIBRARIES - {"mindspore", "math"})
+
+
 def users_names(frame: Any) -> tuple[str, ...]:
     """The attributes and variables that a frame's code names, unless that is a library's or our own."""
     is_evaluated = frame.f_code.co_filename == "<string>"  # as MindSpore runs an expression of the user's

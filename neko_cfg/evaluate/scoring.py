@@ -10,6 +10,8 @@ import numpy as np
 
 from ..backend.cluster import Cluster
 from ..backend.compiled import Compiled
+from ..backend.python_state import PythonState
+from ..backend.tensors import put_back
 from ..config.errors import ConfigError
 from ..data.collate import for_network
 from ..data.keymap import pick
@@ -69,8 +71,16 @@ class Scoring:
 
     def _tried(self, batch: Any) -> Forward:
         forward = Forward(self._wrapper, self._sources, self._compile, self._losses.values())
-        forward(batch)
+        with self._losses_untouched():
+            forward(batch)
         return forward
+
+    @contextlib.contextmanager
+    def _losses_untouched(self) -> Iterator[None]:
+        """A loss of the user's may remember what it sees, and must not carry this data into training."""
+        state = PythonState(tuple(self._losses.values()))
+        with put_back(state.parameters if state.users_functions else ()), state.put_back():
+            yield
 
     def score(
         self, before_step: Callable[[], None] = lambda: None, after_step: Callable[[Any], None] = lambda values: None
@@ -87,7 +97,8 @@ class Scoring:
                     split = len(values) - len(self._keywords)
                     yield values[:split], dict(zip(self._keywords, values[split:], strict=True))
 
-        scores: dict[str, Any] = self.evaluator.metrics.score(batches())
+        with self._losses_untouched():
+            scores: dict[str, Any] = self.evaluator.metrics.score(batches())
         means = dict(zip(self._losses, (tallies[:, 0] / np.maximum(tallies[:, 1], 1e-12)).tolist(), strict=True))
         losses = {LOSS: sum(means.values())} if means else {}
         losses |= {f"{LOSS}_{name}": mean for name, mean in means.items() if len(means) > 1}

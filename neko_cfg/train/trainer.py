@@ -123,6 +123,8 @@ class Trainer:
         while not self.is_finished and self.status == "running":
             self._take_step(interruption, is_first=self.step == first)
         with self._saving_on_failure():
+            if "checkpoint" in self.hooks and self.step not in (0, *Checkpoints(self.folder.path).steps()):
+                self.save()  # a hook that comes after the checkpoint's has ended the run
             self.cluster.summed([0])  # the last moment at which another rank can report a failure
         self.status = "finished" if self.is_finished else "interrupted"
         self.hooks.emit("after_run")

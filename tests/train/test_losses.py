@@ -114,3 +114,17 @@ def table(sparse):
     sparse, dense = (runs.train(body % sparse, above) for sparse in (True, False))
     assert (sparse.phases.is_compiled, runs.column(sparse)[-1] < 1.09) == (True, True)
     assert runs.distance(runs.weights(sparse), runs.weights(dense)) < 1e-6
+
+
+def test_evaluation_leaves_nothing_in_a_loss_that_remembers(runs):
+    above = """
+import mindspore
+class Centred(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.centre = mindspore.Parameter(ops.zeros(3), requires_grad=False)
+    def construct(self, logits, label):
+        ops.assign(self.centre, self.centre * 0.5 + ops.stop_gradient(logits).mean(0))
+        return ops.cross_entropy(logits - self.centre, label)"""
+    scored, alone = (runs.train(f"train=dict(loss=Centred()), {rest}", above) for rest in ("", "evaluator=None"))
+    assert (runs.column(scored), "eval/loss" in scored.latest) == (runs.column(alone), True)

@@ -21,10 +21,10 @@ from neko_cfg.train.schedules import CosineSchedule
 class TwoViews(BaseWrapper):
     def __init__(self, encoder):
         super().__init__()
-        self.encoder = encoder
+        self.encoder, self.hide = encoder, nn.Dropout(p=0.2)  # each view also loses a fifth of its pixels
 
     def embedded(self, images):
-        features = self.encoder(images)
+        features = self.encoder(self.hide(images))
         return features * ops.rsqrt(features.square().sum(1, keepdims=True) + 1e-8)
 
     def construct(self, batch):
@@ -34,7 +34,7 @@ class TwoViews(BaseWrapper):
 class ContrastiveLoss(nn.Cell):
     """Each view must pick out its twin among the other views of the batch."""
 
-    def __init__(self, temperature=0.3):
+    def __init__(self, temperature=0.5):
         super().__init__()
         self.temperature, self.cross_entropy = temperature, CrossEntropyLoss()
 
@@ -60,7 +60,7 @@ def neighbours(model):
 
 @neko_cfg
 def two_views(train):
-    steps = [RandomAffine(degrees=20, max_zoom=1.2), Normalize(mean=0.5, std=0.5)]
+    steps = [RandomAffine(degrees=15, max_zoom=1.15), Normalize(mean=0.5, std=0.5)]
     return BaseDataset(Digits(train), batch_size=128, drop_last=True,
         handler=HandlerGroup(first=ImageHandler(steps), second=ImageHandler(steps, key_map_out="image -> other_view")),
     )
@@ -69,16 +69,16 @@ def two_views(train):
 def make_cfg():
     return dict(
         _base_=[train_base],
-        model=dict(wrapper=TwoViews(encoder=MLP(64, 32, hidden=[256, 256]))),
+        model=dict(wrapper=TwoViews(encoder=MLP(64, 32, hidden=[256]))),
         data_train=dict(digits=two_views(train=True)),
         train=dict(
-            train_epochs=100,
+            train_epochs=60,
             lr_scheduler=CosineSchedule(),
             loss=dict(loss=ContrastiveLoss(), key_map=["pred.pred -> 0", "pred.other -> 1"]),
-            save_step=550,
+            save_step=220,
         ),
-        evaluator=Evaluator(two_views(train=False), interval=25,
+        evaluator=Evaluator(two_views(train=False), interval=20,
             metrics=dict(neighbours=FunctionMetric(neighbour_accuracy, higher_is_better=True, predictions="outputs")),
         ),
-        hooks=dict(neighbours=Preview(neighbours, interval=50, name="neighbours", value_range=(-1, 1))),
+        hooks=dict(neighbours=Preview(neighbours, interval=20, name="neighbours", value_range=(-1, 1))),
     )
