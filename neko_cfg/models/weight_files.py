@@ -16,7 +16,7 @@ import safetensors.numpy
 from mindspore.train.checkpoint_pb2 import Checkpoint as CkptMessage
 
 from ..config.errors import ConfigError, describe
-from ..runs.arrays import ArrayFile, Arrays
+from ..runs.arrays import ArrayFile, Arrays, as_bytes
 from ..runs.checkpoints import Checkpoint, Checkpoints
 from ..runs.hub import HUB_PREFIX, NotOnHubError, hub_file
 from ..runs.inputs import outside_fact
@@ -38,6 +38,25 @@ class LazyArray:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.asarray(self._read(), dtype).reshape(self.shape)
+
+
+class _SafetensorsArray(LazyArray):
+    def __init__(self, path: Path, start: int, entry: dict[str, Any]) -> None:
+        first, end = entry["data_offsets"]
+        kind = re.sub(r"^[A-Z]+(?=\d)", lambda letters: _KINDS.get(letters[0], letters[0]), entry["dtype"])
+        self._path, self._offset, self._kind = path, start + first, kind
+        super().__init__(
+            entry["shape"], lambda: _typed(np.fromfile(path, np.uint8, end - first, offset=start + first), kind, path)
+        )
+
+    def read_into(self, tensor: Any) -> bool:
+        """Straight into its memory, if that is the host's and of this type. One table may be half of a network."""
+        view = None if tensor.has_init else tensor.asnumpy()
+        if view is None or view.dtype.name != self._kind or not view.flags.carray:
+            return False
+        with self._path.open("rb") as stream:
+            stream.seek(self._offset)
+            return view.ctypes.data == tensor.data_ptr() and stream.readinto(as_bytes(view)) == view.nbytes
 
 
 class Stored(NamedTuple):
@@ -175,13 +194,7 @@ def _of_safetensors(path: Path) -> Stored:
         header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
         start = stream.tell()
     notes = json.loads((header.pop("__metadata__", None) or {}).get(_NOTES, "{}"))
-
-    def read(entry: dict[str, Any]) -> Any:
-        kind = re.sub(r"^[A-Z]+(?=\d)", lambda letters: _KINDS.get(letters[0], letters[0]), entry["dtype"])
-        first, end = entry["data_offsets"]
-        return _typed(np.fromfile(path, np.uint8, end - first, offset=start + first), kind, path)
-
-    return Stored({key: LazyArray(one["shape"], functools.partial(read, one)) for key, one in header.items()}, notes)
+    return Stored({key: _SafetensorsArray(path, start, entry) for key, entry in header.items()}, notes)
 
 
 def _typed(content: Any, kind: str, path: Path) -> Any:

@@ -57,4 +57,6 @@ def fill(tensors: dict[str, Any], arrays: Arrays, source: Any, skip: Iterable[st
         fix = "build the network that was saved. load_weights also takes skip='head', prefix= and rename={old: new}."
         raise ConfigError(f"the weights in {source} do not fit.{''.join(lines)}", fix=fix)
     for key in givers.values():
-        assign(tensors[key], arrays[key])
+        array = arrays[key]
+        if not (hasattr(array, "read_into") and array.read_into(tensors[key])):
+            assign(tensors[key], array)
