@@ -17,7 +17,7 @@ def normed():
     return nn.SequentialCell(nn.Dense(4, 64), nn.BatchNorm1d(64), nn.ReLU(), nn.Dense(64, 3))
 """
 ADAPTED = "model=dict(wrapper=normed(_replace_=True), plugins=dict(lora=LoRA('0', rank=2, alpha=4, also_train='3'))),"
-EAGER = ["train.compile=False"]
+EAGER = ["+train.compile=False"]
 
 
 def layers():

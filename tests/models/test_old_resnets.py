@@ -12,8 +12,8 @@ from neko_cfg.train import evaluate, export, resume, train
 
 SCORE = 0.9331476323119777  # as that release logged it
 CALL = "ResNet([8], 1, 10, 1, False)"
-EAGER = ["train.compile=False"]
-ONE_STILL_STEP = [*EAGER, "train.optimizer.learning_rate=1e-9", "train.freeze=body", "train.train_epochs=9"]
+EAGER = ["+train.compile=False"]
+ONE_STILL_STEP = [*EAGER, "train.optimizer.learning_rate=1e-9", "+train.freeze=body", "train.train_epochs=9"]
 
 
 @pytest.fixture
@@ -37,14 +37,14 @@ def test_a_resnet_made_in_a_users_module_keeps_the_pool_through_a_resume(run, wo
         text.replace(CALL, "mine()").replace("neko_cfg.models import ResNet", "own import mine")
     )
     assert evaluate(run, EAGER)["acc"] == pytest.approx(SCORE)
-    resume(run, [*ONE_STILL_STEP, "train.train_steps=91"])
+    resume(run, [*ONE_STILL_STEP, "+train.train_steps=91"])
     assert evaluate(run)["acc"] == pytest.approx(SCORE)
 
 
 def test_the_pool_travels_with_the_weights(run, work):
     text = (run / "config.py").read_text().replace("import ResNet", "import ResNet, load_weights")
     config = work.write("tune.py", text.replace(CALL, f"load_weights({CALL}, 'run')"))
-    tuned = train(config, [*ONE_STILL_STEP, "train.train_steps=1", "exp_dir=tuned"])
+    tuned = train(config, [*ONE_STILL_STEP, "+train.train_steps=1", "exp_dir=tuned"])
     assert tuned.latest["eval/acc"] == pytest.approx(SCORE)
     assert stem_pool_of(load_weights(ResNet([8], 1, 10, 1, False, stem_pool="pad"), run)) == "pad"
     shutil.rmtree(run)
