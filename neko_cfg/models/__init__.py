@@ -8,6 +8,8 @@ from .lora import LoRA
 from .networks import MLP, LeNet, SmallConvNet
 from .published_gpt import gpt2
 from .resnet import ResNet, pretrained_normalize, pretrained_resnet, resnet18, resnet20, resnet34, resnet50
+from .tabular import TableMLP
+from .unet import UNet
 from .wrapper import BaseWrapper
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "Plugin",
     "ResNet",
     "SmallConvNet",
+    "TableMLP",
+    "UNet",
     "gpt2",
     "load_weights",
     "pretrained_normalize",
