@@ -61,6 +61,11 @@ def _graph(exported: Exported, size: int, file: Path) -> Any:
     tensors = map(mindspore.Tensor, exported.sample(size))
     mindspore.onnx.export(exported.cell, *tensors, file_name=str(file), input_names=list(exported.forms))
     model = onnx.load(file)
+    for attribute in (one for node in model.graph.node if node.op_type == "ConvTranspose" for one in node.attribute):
+        if attribute.name == "output_shape":  # ONNX wants only the height and the width
+            del attribute.ints[:-2]
+        elif attribute.s == b"SAME_LOWER":  # the layer cuts an odd margin at the other end
+            attribute.s = b"SAME_UPPER"
     # The exporter's own `output_names` misses the nodes that it writes in several steps.
     for port, name in zip(model.graph.output, exported.output_names, strict=True):
         name += "_out" * (name in exported.forms)

@@ -27,6 +27,10 @@ class OnnxForms(Plugin):
             layer.__class__ = _LayerNorm
         elif kind is nn.GroupNorm:
             layer.__class__ = _GroupNorm
+        elif kind is nn.Upsample and layer.mode in ("nearest", "bilinear"):
+            layer.__class__ = _Upsample
+        elif kind is nn.GELU and layer.approximate == "none":
+            layer.__class__ = _ExactGELU
 
 
 class _GlobalMean(nn.Cell):
@@ -60,3 +64,35 @@ class _GroupNorm(nn.Cell):
         groups = _standardised(x.reshape(x.shape[0], self.num_groups, -1), (2,), self.eps)
         by_channel = (-1,) + (1,) * (x.ndim - 2)
         return groups.reshape(x.shape) * self.gamma.reshape(by_channel) + self.beta.reshape(by_channel)
+
+
+@ops.constexpr(check=False)
+def _stretching(length: int, axis: int, size: Any, factor: Any, mode: str, align_corners: Any) -> Any:
+    """The matrix that takes a line of `length` pixels to its new length."""
+    wanted = np.broadcast_to(size or factor, 2)[axis]
+    places = np.arange(new := int(wanted if size else wanted * length))
+    if mode == "nearest":
+        sources = places * length // new
+    else:
+        sources = np.linspace(0, length - 1, new) if align_corners else (places + 0.5) * length / new - 0.5
+    shares = 1 - np.abs(np.arange(length)[:, None] - sources.clip(0, length - 1))
+    return mindspore.Tensor(shares.clip(0).astype(np.float32))
+
+
+class _Upsample(nn.Cell):
+    def construct(self, x: Any) -> Any:
+        for axis in (1, 0):  # each in turn is the last
+            matrix = _stretching(x.shape[3], axis, self.size, self.scale_factor, self.mode, self.align_corners)
+            lines = ops.MatMul()(x.reshape(-1, x.shape[3]), matrix)
+            x = lines.reshape(x.shape[0], x.shape[1], x.shape[2], -1).transpose(0, 1, 3, 2)
+        return x
+
+
+class _ExactGELU(nn.Cell):
+    """By formula 26.2.17 of Abramowitz and Stegun for the normal distribution's tail, which is within 1e-7."""
+
+    def construct(self, x: Any) -> Any:
+        distance = ops.relu(x) + ops.relu(x * -1)
+        t = 1 / (1 + 0.2316419 * distance)
+        series = t * (0.31938153 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
+        return ops.relu(x) - distance * series * ops.exp(x * x * -0.5) * 0.3989422804

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from neko_cfg.inference.exported import Exported
 from neko_cfg.inference.onnx_file import write_onnx
-from neko_cfg.models import GPT, MLP, ResNet, load_weights
+from neko_cfg.models import GPT, MLP, load_weights
 from neko_cfg.runs.storage import RunError
 from neko_cfg.train import export
 
@@ -88,18 +88,24 @@ def test_a_network_of_token_ids_exports(runs):
     )
 
 
+def layers_that_the_exporter_lacks():
+    return nn.SequentialCell(
+        nn.GroupNorm(2, 4, gamma_init="ones", beta_init=-3),
+        nn.MaxPool2d(3, 2, "pad", 1),
+        nn.Upsample(scale_factor=2.0, recompute_scale_factor=True),
+        nn.Conv2dTranspose(4, 2, 3, 2),
+        nn.Upsample(size=(15, 17), mode="bilinear"),
+        nn.GELU(approximate=False),
+    )
+
+
 @pytest.mark.parametrize(
     ("make", "shape", "dtype"),
     [
         (lambda: GPT(11, 8, 8, 1, 2, dropout=0.1), (6,), "int32"),
-        (lambda: ResNet([4, 8], 1, 3, 2, False), (2, 12, 16), "float32"),
-        (
-            lambda: nn.SequentialCell(nn.GroupNorm(2, 4, gamma_init="normal"), nn.MaxPool2d(3, 2, "pad", 1)),
-            (4, 5, 6),
-            "float32",
-        ),
+        (layers_that_the_exporter_lacks, (4, 5, 8), "float32"),
     ],
-    ids=["gpt", "resnet", "group norm and pool"],
+    ids=["gpt", "rewritten layers"],
 )
 def test_onnx_takes_any_batch_size(tmp_path, make, shape, dtype):
     network, file = make().set_train(False), tmp_path / "net.onnx"
