@@ -93,6 +93,6 @@ class _ExactGELU(nn.Cell):
 
     def construct(self, x: Any) -> Any:
         distance = ops.relu(x) + ops.relu(x * -1)
-        t = 1 / (1 + 0.2316419 * distance)
+        t = ops.pow(1 + 0.2316419 * distance, -1.0)
         series = t * (0.31938153 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
         return ops.relu(x) - distance * series * ops.exp(x * x * -0.5) * 0.3989422804
