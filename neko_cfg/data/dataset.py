@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ from .items import common_classes
 from .pipeline import Compose, Mapped
 from .roster import Roster, recognised
 from .samplers import Sampler
-from .sources import IndexSource, Joined, Source
+from .sources import IndexSource, Joined, Source, Stream, adapted
 from .types import Boxes, Category
 
 
@@ -67,23 +68,36 @@ class BaseDataset:
     ) -> None:
         if type(batch_size) is not int or batch_size < 1:
             raise DataError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
-        given = source if isinstance(source, Mapping) else {"source": source}
-        built = {key: as_object(part) for key, part in given.items()}
+        given = source if isinstance(source := adapted(source), Mapping) else {"source": source}
+        built = {key: adapted(as_object(part)) for key, part in given.items() if part is not None}
+        self.stream = next((part for part in built.values() if isinstance(part, Stream)), None)
+        if self.stream and (len(built) > 1 or sampler):
+            raise DataError("a stream takes no other source and no sampler. Make it a dataset of its own.")
         self.sources: dict[str, Source] = {
             str(key): part if isinstance(part, Source) else IndexSource(part)
             for key, part in built.items()
-            if part is not None
+            if part is not self.stream
         }
         self._rosters: dict[str, Roster] = {}
-        self.use_classes(common_classes([part.classes for part in self.sources.values() if part.classes]))
-        if not len(self):
+        classes = [getattr(part, "classes", None) for part in (*self.sources.values(), self.stream)]
+        self.use_classes(common_classes(list(filter(None, classes))))
+        if not self.stream and not len(self):
             raise DataError("the dataset has no samples. Check its source, and the size of a Split.")
         self.handler, self.batch_handler = Compose(handler), Compose(batch_handler)
         self.bucket, self.sampler = bucket or Bucket(), sampler
         self.batch_size, self.loss_weight, self.drop_last = batch_size, loss_weight, drop_last
 
     def __len__(self) -> int:
+        if self.stream:
+            raise TypeError("a stream has no length and no index")
         return len(self.source)
+
+    def over(self, source: Source) -> BaseDataset:
+        """The same steps and classes, with other samples."""
+        other = copy.copy(self)
+        other.sources, other.stream = {"source": source}, None
+        other.use_classes(self.classes or [])
+        return other
 
     def __getitem__(self, index: int) -> Any:
         self.fit()
@@ -148,7 +162,7 @@ class BaseDataset:
             part.is_fitted = True
 
     def _training_data(self, part: Any) -> Any:
-        sources = [source.training_part() for source in self.sources.values()]
+        sources = [self.stream.head()] if self.stream else [one.training_part() for one in self.sources.values()]
         if isinstance(part, Source):
             return np.concatenate([rows for whole, rows in (source.origin() for source in sources) if whole is part])
         return _Arriving(Joined(sources, self.classes or []), [self.handler, self.batch_handler], part)

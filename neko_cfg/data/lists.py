@@ -15,7 +15,8 @@ from .errors import DataError
 from .loader import Loader, MindSporeLoader
 from .pipeline import Compose, Mapped, Parallel, Pipeline
 from .show import Panel
-from .sources import Source, Subset
+from .sources import Source, Stream, Subset, adapted
+from .streams.loader import StreamLoader
 from .transform import brief
 
 
@@ -177,10 +178,10 @@ def as_loader(data: Any, training: bool, **options: Any) -> Loader:
         data = data.train if training else data.valid
     if isinstance(data, Loader):
         data, options = data.dataset, options | {"shuffle": data.shuffle if training else None}
-    if isinstance(data, Source):
+    if isinstance(data := adapted(data), (Source, Stream)):
         data = BaseDataset(data)
     if isinstance(data, BaseDataset):
-        return Loader(data, training, **options)
+        return (StreamLoader if data.stream else Loader)(data, training, **options)
     if hasattr(data, "create_tuple_iterator"):
         return MindSporeLoader(data, training, **options)
     kinds = "a BaseDataset, a source, a Datasets or TfmdLists with that split, or a mindspore.dataset object"

@@ -49,7 +49,13 @@ class Loader:
     rank: int = 0
     ranks: int = 1
     shuffle: bool | None = None  # None: in training
+    summed: Callable[[list[float]], list[float]] = list  # over the ranks, for data that may end unevenly
     _epoch: int = 0
+
+    @functools.cached_property
+    def is_stream(self) -> bool:
+        """Whether the number of batches is unknown."""
+        return False
 
     def __len__(self) -> int:
         return len(self._plan(0))
@@ -74,12 +80,13 @@ class Loader:
 
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from `start` on. Nothing before that is read."""
-        dataset: BaseDataset = self.dataset
-        chunks = self._chunks(self._plan(number)[start:])
-        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        workers = self.workers if self.workers is not None else 0 if dataset.source.is_stacked else min(cpus, 8)
-        for batches in _fetched(self._load, chunks, workers):
+        for batches in self._fetched(self._load, self._chunks(self._plan(number)[start:])):
             yield from batches
+
+    def _fetched(self, load: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        workers = self.workers if self.workers is not None else 0 if self.dataset.source.is_stacked else min(cpus, 8)
+        return _fetched(load, tasks, workers)
 
     def _entropy(self, epoch: int) -> tuple[int, ...]:
         return (*np.atleast_1d(self.seed).tolist(), epoch)
@@ -163,7 +170,14 @@ def _fetched(load: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> 
 class MindSporeLoader(Loader):
     """A `mindspore.dataset` object. Its order and augmentation are its own, so a resume cannot be exact."""
 
-    summed: Callable[[list[float]], list[float]] = list  # over the ranks, whose shards may differ in length
+    @functools.cached_property
+    def is_stream(self) -> bool:
+        """MindSpore finds the length of a generator by reading it through, and so might never."""
+        return self.repeats_forever or any(getattr(node, "source_len", 0) == -1 for node in _nodes(self._batched))
+
+    @property
+    def repeats_forever(self) -> bool:
+        return any(type(node).__name__ == "RepeatDataset" and node.count == -1 for node in _nodes(self.dataset))
 
     def __len__(self) -> int:
         return self._length
@@ -220,11 +234,18 @@ class MindSporeLoader(Loader):
     def _own_shard(self, rows: Iterator[Any], start: int) -> Iterator[tuple[Any, int, int]]:
         """A rank whose shard has ended repeats its last batch as a filler."""
         own: Any = None
-        for position in range(len(self)):
+        for position in itertools.count() if self.repeats_forever else range(len(self)):
             row = next(rows, None)
             own, size = (own, 0) if row is None else (row, len(row[0]))
             if position >= start:
                 yield own, size, int(self.summed([size])[0])
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    """A `mindspore.dataset` object, and all that it reads from."""
+    yield node
+    for child in node.children:
+        yield from _nodes(child)
 
 
 def _shard_counts(node: Any) -> Iterator[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,25 @@ class Source:
         """(height, width) as the image will load, from its header alone if it is a file."""
         image = as_dict(self[index])["image"]
         return size_of(image, False) if isinstance(image, np.ndarray) else upright_size(image)
+
+
+class Stream:
+    """Samples that are read from the start, with no index and no count. `StreamSource` is the one to use."""
+
+    classes: list[str] | None = None
+
+    def head(self) -> Source:
+        """The first samples, to which steps are fitted."""
+        raise NotImplementedError
+
+
+# What makes a source or a stream of another library's dataset, by the module that defines its class.
+SOURCE_ADAPTERS: dict[str, Callable[[Any], Source | Stream]] = {}
+
+
+def adapted(data: Any) -> Any:
+    adapter = SOURCE_ADAPTERS.get(type(data).__module__)
+    return data if adapter is None else adapter(data)
 
 
 def _entry(sample: Sample, key: str) -> Any:

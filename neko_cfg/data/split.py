@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .errors import DataError
-from .sources import IndexSource, Source, Subset
+from .sources import IndexSource, Source, Stream, Subset, adapted
 
 
 class Split(Subset):
@@ -37,6 +37,8 @@ class Split(Subset):
             raise DataError(f"folds must be a whole number above 1, not {folds!r}.")
         if fold not in range(folds or 1):
             raise DataError(f"there is no fold {fold!r}. Give `folds`, and count `fold` from 0 to one below that.")
+        if isinstance(data := adapted(data), Stream):
+            raise DataError("a stream cannot be split. Give the evaluator a stream or a source of its own.")
         whole = data if isinstance(data, Source) else IndexSource(data)
         self._groups = None if groups is None else _group_numbers(_values(whole, groups, "groups"))
         self._times = None if order is None or order is False else _times(_values(whole, order, "order"))

@@ -26,7 +26,7 @@ class RunData:
 
     def __init__(self, assembly: Assembly, cluster: Cluster) -> None:
         self._assembly, self._cluster = assembly, cluster
-        self._options = dict(workers=assembly.setting("workers"), **cluster._asdict())
+        self._options = dict(workers=assembly.setting("workers"), summed=cluster.summed, **cluster._asdict())
         self.training: dict[str, Loader] = {}
         self.evaluation: dict[str, Loader] = {}  # by the evaluator's name
         self.classes: list[str] | None = None
@@ -46,7 +46,8 @@ class RunData:
                 if (dataset := as_object(assembly.get(*path))) is not None:
                     loaders[name] = self._loader(dataset, True, seed=(assembly.seed, len(loaders)))
                     self._fit(loaders[name].dataset)
-                    len(loaders[name])
+                    if not loaders[name].is_stream:
+                        len(loaders[name])
         if not loaders:
             fix = "add one, such as dataset1=BaseDataset(...)."
             raise error_at(assembly.config, ("data_train",), "there is no dataset.", fix)
@@ -66,10 +67,7 @@ class RunData:
         return loader
 
     def _loader(self, dataset: Any, training: bool, **options: Any) -> Loader:
-        loader = as_loader(dataset, training, **options, **self._options)
-        if isinstance(loader, MindSporeLoader):
-            loader.summed = self._cluster.summed
-        return loader
+        return as_loader(dataset, training, **options, **self._options)
 
     def _fit(self, dataset: Any) -> None:
         """Training datasets share what the first of them learnt, so that a token or a category has one number."""

@@ -111,7 +111,10 @@ class Trainer:
     def _run(self, notes: list[str], interruption: Interruption) -> None:
         self.status, started, first = "running", time.monotonic(), self.step
         if self.total_steps is None and any(phase.optimization.has_schedule for phase in self.phases.values()):
-            raise ConfigError("a schedule needs the run's length, and a stream has none.", fix="set train.train_steps.")
+            self.feed.count_batches(self.say)
+            if self.total_steps is None:
+                problem = "a schedule needs the run's length, and a stream has none."
+                raise ConfigError(problem, fix="set train.train_steps.")
         self.hooks.emit("before_run")
         for line in (*announcements.opening(self), *notes, *self.data.notes):
             self.say(line)
