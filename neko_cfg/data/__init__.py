@@ -12,7 +12,12 @@ from .samplers import ClassBalanced, Sampler, SamplesPerClass, Weighted
 from .show import show_image, show_title, show_titled_image
 from .sources import ArraySource, IndexSource, Source
 from .split import Split
+from .streams.source import StreamSource
+from .streams.tar import TarSource
 from .tables.source import TableSource
+from .text.bucket import LengthBucket
+from .text.source import TextSource
+from .text.steps import Tokenize
 from .transform import ItemTransform, Transform
 from .types import (
     Boxes,
@@ -80,6 +85,7 @@ __all__ = [
     "IntToFloatTensor",
     "ItemTransform",
     "Keypoints",
+    "LengthBucket",
     "Loader",
     "Mask",
     "Normalize",
@@ -100,13 +106,17 @@ __all__ = [
     "SamplesPerClass",
     "Source",
     "Split",
+    "StreamSource",
     "TableSource",
+    "TarSource",
     "TensorCategory",
     "TensorImage",
     "TensorMask",
+    "TextSource",
     "TfmdDL",
     "TfmdLists",
     "ToTensor",
+    "Tokenize",
     "Transform",
     "UnlabelledSource",
     "Unmoved",

@@ -159,10 +159,10 @@ class GPT(nn.Cell):
         temperature: float = 1.0,
         top_k: int | None = None,
         seed: int = 0,
-        stop: int | None = None,
+        stop: Sequence[int] = (),
         banned: Sequence[int] = (),
     ) -> list[int]:
-        """The ids that follow those of `prompt`: `max_tokens` of them, or those before the id `stop`.
+        """The ids that follow those of `prompt`: `max_tokens` of them, or those before an id in `stop`.
 
         Each is drawn from the `top_k` likeliest that are not `banned`, and the same `seed` gives the same draws. A
         `temperature` below 1 favours the likelier ones, and 0 always takes the likeliest. Nothing is compiled.
@@ -181,7 +181,7 @@ class GPT(nn.Cell):
                     memory = _Memory()
                 logits = self._next_logits(ids[-self.context :][memory.length :], memory)
                 logits[list(banned)] = -np.inf
-                if (token := _drawn(logits, temperature, top_k, generator)) == stop:
+                if (token := _drawn(logits, temperature, top_k, generator)) in stop:
                     break
                 ids.append(token)
         finally:

@@ -85,7 +85,7 @@ def test_sampling_follows_the_seed_and_the_tempered_probabilities(network, monke
 def test_generation_stops_before_the_stop_token_and_leaves_the_mode(network):
     free = network.generate([1], 9, 5)
     network.set_train()
-    assert network.generate([1], 9, 5, stop=free[4]) == free[: free.index(free[4])]
+    assert network.generate([1], 9, 5, stop=[free[4]]) == free[: free.index(free[4])]
     assert all(layer.training for layer in layers_of(network).values())
     network.set_train(False)
 
