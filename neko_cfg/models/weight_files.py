@@ -266,7 +266,10 @@ def _not_a_ckpt(path: Path) -> ConfigError:
 def write_weights(path: Path, arrays: Arrays, notes: dict[str, Any]) -> Path:
     """One safetensors file, from which `open_weights` also gets the notes."""
     whole = {key: np.require(array, requirements="C") for key, array in arrays.items()}
+    path.touch()
+    mode = path.stat().st_mode
     safetensors.numpy.save_file(whole, path, {_NOTES: json.dumps(notes)})
+    path.chmod(mode)  # the library leaves a file that only its owner can read
     return path
 
 

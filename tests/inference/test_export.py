@@ -60,6 +60,7 @@ def test_an_adapter_is_merged_in_every_format(runs):
     trainer = runs.train(QUICK + "model=dict(plugins=dict(lora=LoRA(rank=2, alpha=6)))")
     expected = trainer.model.outputs({"input": POINTS})["pred"]
     weights = load_file(file := export(trainer.folder.path, "safetensors"))
+    assert file.stat().st_mode == trainer.folder.log_file.stat().st_mode
     assert sorted(weights) == ["body.1.bias", "body.1.weight", "head.bias", "head.weight"]
     np.testing.assert_allclose(dense(weights, "head", dense(weights, "body.1", POINTS).clip(0)), expected, atol=1e-5)
     np.testing.assert_allclose(load_weights(MLP(4, 3, [8]), file)(mindspore.Tensor(POINTS)), expected, atol=1e-5)
