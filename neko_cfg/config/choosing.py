@@ -12,7 +12,7 @@ from .errors import ConfigError, too_deep
 from .files import Files
 from .groups import Group, stem
 from .lineage import Reader, inherits_from_itself, listed_parents
-from .merge import Merger, OpenGroup
+from .merge import Merger, OpenGroup, OpenGroups
 from .overrides import Override, is_plain_text
 from .references import Resolver
 from .targets import short_name
@@ -108,7 +108,7 @@ class Chooser:
                 _refuse_other_target(open_group, layers, override)
             if group.folders and EDITS not in place.path:
                 self._document.groups.append(group)
-        opened = self._document.open_groups or []
+        opened = self._document.open_groups or OpenGroups()
         before = len(opened)
         value = open_group.filled([place.holding(layer) for layer in layers], merger)
         self._chains |= dict.fromkeys(opened[before:], users)

@@ -10,8 +10,8 @@ from .capture import same_items
 from .document import Document
 from .errors import IMPORT_FIX, ConfigError, describe
 from .imports import importable
+from .python.surroundings import Surroundings
 from .references import Resolver
-from .surroundings import Surroundings
 from .targets import short_name
 from .tree import (
     ARGS,
@@ -60,10 +60,12 @@ class Construction(Walker):
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
-        if Surroundings.in_force is not self._settings:  # for each call, since one may load another config
+        if Surroundings.in_force is not self._settings:
             self._enforce()
         walker = Walker(self.resolver) if node.get(RECURSIVE) is False else self  # Hydra's way to pass recipes on
         result = make_call(place, walker.visit, _fail, self._targets)
+        if Surroundings.in_force is not self._settings:  # the call has loaded another config
+            self._enforce()
         if type(result) not in self._other_types and self._is_scalar(result):
             self._scalars[id(recipe)] = recipe, result
         return result

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .errors import ConfigError
-from .merge import Merger, OpenGroup, with_successors
+from .merge import Merger, OpenGroup, OpenGroups, with_successors
+from .python.surroundings import Surroundings
 from .references import Resolver
-from .surroundings import Surroundings
 from .text import shared_path
 from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path
 
@@ -25,7 +25,8 @@ class Document:
         self.source_file: str | None = None  # if that file and the overrides give this very tree
         self.overrides: list[str] = []
         self.groups: list[Group] = []
-        self.open_groups: list[OpenGroup] | None = None  # a list only while loading
+        self.open_groups: OpenGroups | None = None  # only while loading
+        self.timeless: dict[str, str] = {}  # for each text with the time of loading in it, the same at a fixed time
         self.notes: list[str] = []  # what was left out of the files, for `neko check` to say
         self.surroundings = Surroundings()
         self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -56,6 +57,7 @@ class Document:
         other.apply(self.root)
         other.files, other.overrides, other.source_file = dict(self.files), list(self.overrides), self.source_file
         other.surroundings, other.groups, other.notes = self.surroundings, self.groups, self.notes
+        other.timeless = self.timeless
         return other
 
     def _at_shared_object(self, edit: Place) -> Any:

@@ -12,6 +12,7 @@ from .errors import bounded, collector_paused
 from .files import Files
 from .imports import search_roots
 from .lineage import Reader, layers_of
+from .merge import OpenGroups
 from .overrides import Override
 from .python.modules import Modules
 from .tree import Node
@@ -60,6 +61,7 @@ class Load:
                     lineages.append(reader.lineage(file, override.origin))
             document = self._merged(layers_of(*lineages), self._overrides)
             reader.release()
+            self._modules.finish()
             if isinstance(source, View):
                 document.groups += _groups_of(source)
             document.files, document.source_file = self._files.texts, source if isinstance(source, str) else None
@@ -93,7 +95,7 @@ class Load:
 
     def _merged(self, layers: list[Node], overrides: list[Override]) -> Document:
         document = Document()
-        document.open_groups = []
+        document.open_groups = OpenGroups()
         for layer in layers:
             document.apply(layer)
         if document.open_groups or any(override.file is not None for override in overrides):

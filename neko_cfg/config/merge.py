@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -39,6 +40,7 @@ from .tree import (
     replacing,
     same,
     sequence,
+    walk,
     with_origins,
 )
 
@@ -51,7 +53,8 @@ class OpenGroup:
     A later child or an override may still choose another, so whatever is written over it waits.
     """
 
-    def __init__(self, beneath: Any) -> None:
+    def __init__(self, beneath: Any, turn: int) -> None:
+        self.turn = turn  # that of the child which opened it, and so of the chosen file
         self.beneath = beneath  # what the parents hold at this key
         self.base: Place | None = None  # the latest `_base_`
         self.replaces = False
@@ -59,7 +62,7 @@ class OpenGroup:
 
     def filled(self, layers: list[Place], merger: Merger) -> Any:
         """The value once `layers`, the chosen file and its ancestors, lie beneath the edits."""
-        value, steps = self.beneath, [*((merger.sibling(), layer) for layer in layers), *self.edits]
+        value, steps = self.beneath, [*((merger.sibling(self.turn), layer) for layer in layers), *self.edits]
         for index, (each, child) in enumerate(steps):
             if index == 0 and self.replaces and type(child.value) is Node:
                 child = child.holding(replacing(child.value, child.origin or UNKNOWN))
@@ -69,6 +72,14 @@ class OpenGroup:
 
     def close(self) -> None:
         self.beneath, self.base, self.edits = None, None, []
+
+
+class OpenGroups(list[OpenGroup]):
+    """Those of one load. What waits in them is merged out of turn, so it keeps the edits of calls made meanwhile."""
+
+    def __init__(self) -> None:
+        self.turns = itertools.count()
+        self.call_edits: dict[int, list[tuple[Node, Merger, Place]]] = {}  # by the id of the call
 
 
 class Merger:
@@ -81,9 +92,10 @@ class Merger:
         self,
         target_of: Callable[[Place], Any] | None = None,
         kept: Iterable[Any] = (),
-        groups: list[OpenGroup] | None = None,
+        groups: OpenGroups | None = None,
     ) -> None:
         self._groups = groups  # given while loading, to collect the groups that are opened
+        self._turn = 0 if groups is None else next(groups.turns)
         self._target_of = target_of  # given once waiting is over, to say what a named target is
         self._adopted: dict[int, Any] = {id(value): value for value in kept}
         self._edited: dict[int, Place] = {}
@@ -91,9 +103,11 @@ class Merger:
         self.through_aliases: list[Place] = []  # edits of a `${shared:...}`, for the caller to pass on
         self.successors: dict[int, Any] = {}  # shared objects whose other uses must change too, by id
 
-    def sibling(self) -> Merger:
+    def sibling(self, turn: int) -> Merger:
         """A merger for another child of the same load."""
-        return Merger(groups=self._groups)
+        merger = Merger(groups=self._groups)
+        merger._turn = turn
+        return merger
 
     def take_over(self, other: Merger) -> None:
         """Take on what `other` has left for its caller to do."""
@@ -106,11 +120,14 @@ class Merger:
         patch, kind = child.value, type(base)
         if type(patch) is not Node or patch.built or (self._target_of and patch.shared):
             return self.adopt(child)
-        replaces = any(patch.get(marker) for marker in _REPLACE_MARKERS)
+        replaces = _replaces(patch)
         if kind is OpenGroup or BASE in patch:
             return self._into_group(base, child, replaces)
         if kind is Node and (not replaces or TARGET in base):
-            return self._merge_nodes(base, child, replaces)
+            merged = self._merge_nodes(base, child, replaces)
+            if self._groups and TARGET in merged:
+                self._keep_turns(merged, child, self._groups.call_edits.setdefault(id(merged), []))
+            return merged
         if shared_path(base) is not None:
             self.through_aliases.append(child)
             return base
@@ -135,7 +152,7 @@ class Merger:
         self._unshareable += 1
         group = base
         if type(base) is not OpenGroup:
-            group = OpenGroup(base)
+            group = OpenGroup(base, self._turn)
             self._groups.append(group)
         if replaces:
             group.base, group.edits, group.replaces = None, [], BASE in patch
@@ -170,6 +187,16 @@ class Merger:
         for field in edits.children():
             self._set(base, field)
         return self._unite(base, child) if TARGET in patch else base
+
+    def _keep_turns(self, call: Node, child: Place, edits: list[tuple[Node, Merger, Place]]) -> None:
+        """An edit that waited in a group lies beneath those that later children made at another use of the call."""
+        for _, merger, later in sorted(edits, key=lambda edit: edit[1]._turn):
+            if merger._turn > self._turn:
+                patch = _to_repeat(later, child)
+                merger._edited.pop(id(call), None)
+                merger._merge_nodes(call, patch, _replaces(patch.value))
+                self.take_over(merger)
+        edits.append((call, self, child))
 
     def _set(self, node: Node, field: Place) -> None:
         key, origin = field.key, field.parent.value.origins[field.key]  # type: ignore[union-attr]
@@ -313,6 +340,22 @@ def already_built(place: Place, ready: Ready) -> ConfigError:
         "replace it with a call that has _replace_=True, or stop that line from needing the object.",
         related=[("it was built at", ready.origin)],
     )
+
+
+def _replaces(patch: Node) -> bool:
+    return bool(patch.get(REPLACE) or patch.get(MMCV_REPLACE))
+
+
+def _to_repeat(later: Place, earlier: Place) -> Place:
+    """A later edit, less its edits of lists: made twice, those would give another list."""
+    kept = dict(later.value)
+    for field in later.children():
+        if any(type(part.value) is Node and any(map(_edits_list, part.value)) for part in walk(field)):
+            if field.key in earlier.value or ARGS in earlier.value or _replaces(earlier.value):
+                problem = "this edits a list of a shared call, which is also set through a group."
+                raise ConfigError.at(field, problem, "write the whole list.", [("the other is at", earlier.origin)])
+            del kept[field.key]
+    return later.holding(container(Node, kept, later.value.origins))
 
 
 def _as_value(built: Ready) -> Any:

@@ -116,13 +116,18 @@ def _argument(name: str) -> str:
 
 
 def _disguises(secret: str) -> set[str]:
-    """How a secret looks once it is stripped, or quoted for Python, JSON or a URL."""
+    """How a secret looks once it is stripped, put in one case, quoted for Python, JSON or a URL, or encoded."""
+    import base64
     import json
     from urllib.parse import quote, quote_plus
 
     data = secret.encode(errors="surrogateescape")
     forms = {secret.strip(), repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(data), quote_plus(data)}
-    return {form for form in forms | {quote(data, safe="")} if form != secret and len(form) >= SHORTEST}
+    forms |= {quote(data, safe=""), secret.lower(), secret.upper(), data.hex()}
+    # Base64 takes three bytes at a time, so within a longer text, such as `user:password`, it has three forms.
+    for part in (data[start : len(data) - (len(data) - start) % 3] for start in range(3)):
+        forms |= {base64.b64encode(part).decode(), base64.urlsafe_b64encode(part).decode()}
+    return {form for form in forms if form != secret and len(form) >= SHORTEST}
 
 
 def _cut(text: str, forms: Mapping[str, str]) -> list[str]:

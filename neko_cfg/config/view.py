@@ -12,6 +12,7 @@ from .capture import Capture, HasTree
 from .construction import Construction
 from .document import Document
 from .errors import ConfigError, MissingKeyError, bounded
+from .merge import with_successors
 from .references import Resolver
 from .tree import (
     DELETE,
@@ -27,6 +28,7 @@ from .tree import (
     nested,
     replacing,
     sequence,
+    walk,
     with_origins,
 )
 from .walker import Walker
@@ -230,6 +232,18 @@ def to_omegaconf(config: Any) -> Any:
         for key in path:
             converted = converted[key]
         return converted
+
+
+def timeless(config: Config) -> Config:
+    """The config as if Hydra's `${now:}` had given a fixed time, so that two loads of it can be told to be the same."""
+    document, path = located(config)
+    if not document.timeless:
+        return config
+    document = copy.deepcopy(document)
+    texts = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
+    fixed = {id(text): document.timeless[text] for text in texts if text in document.timeless}
+    document.root = with_successors(Place(document.root), fixed, {})
+    return Config(document, path)
 
 
 def error_at(config: Any, path: KeyPath, problem: str, fix: str = "") -> ConfigError:

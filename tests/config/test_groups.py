@@ -1,5 +1,6 @@
 """`_base_` under a key, choices, and files as overrides."""
 
+import itertools
 import os
 import re
 import shlex
@@ -97,6 +98,31 @@ def test_one_call_stays_one_object_in_and_around_a_group(project):
     built = instantiate(project.inherit(body, "box=dict(k=1)", ["b=deep", "~b.width"]))
     assert built["a"] is built["b"] and built["a"].options == dict(kind="deep", part=built["box"])
     assert built["box"].options == dict(k=1)
+
+
+@pytest.mark.parametrize("chosen", ["other: 1", "part: {size: 9}"])
+@pytest.mark.parametrize("form", ["Box(size=0, sizes=[0])", "Layer(0, 0)"])
+@pytest.mark.parametrize("uses", list(itertools.product(["box=%s", "a=dict(part=%s)", "b=dict(part=%s)"], repeat=2)))
+def test_the_last_child_wins_at_whichever_use_it_edits_a_shared_call(work, chosen, form, uses):
+    key = "size" if "size" in form else "inputs"
+    work.write("net/one.yaml", chosen.replace("size", key))
+    work.write("net/plain.yaml", "other: 1")
+    groups = "a=dict(_base_='net/one', part=box), b=dict(_base_='net/plain', part=box)"
+    work.python(f"box = {form}\nreturn dict({groups}, box=box)", name="base")
+    work.python(f"_base_='base.py', {uses[0] % f'dict({key}=1)'}", name="middle")
+    config = work.load(f"_base_='middle.py', {uses[1] % f'dict({key}=2)'}")
+    built = instantiate(config)
+    assert config.box[key] == 2 and built["a"]["part"] is built["b"]["part"] is built["box"]
+
+
+def test_a_list_of_a_shared_call_is_extended_once_or_refused(work):
+    work.write("net/one.yaml", "other: 1")
+    work.python("box = Box(sizes=[0])\nreturn dict(a=dict(_base_='net/one', part=box), box=box)", name="base")
+    work.python("_base_='middle.py', box=dict(sizes=dict(_append_=[2]))")
+    work.python("_base_='base.py', a=dict(part=dict(k=1))", name="middle")
+    assert load_config("main.py").box.sizes == [0, 2]
+    work.python("_base_='base.py', a=dict(part=dict(sizes=[1]))", name="middle")
+    work.refusal(lambda: load_config("main.py"), "box.sizes", "middle.py", "whole list")
 
 
 def test_groups_in_positional_arguments_lists_and_behind_references(project):

@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from neko_cfg import explain, instantiate, load_config, show, to_dict
+from neko_cfg.config.view import timeless
 from neko_cfg.tools import checked, options
 
 FILES = {
@@ -85,6 +86,13 @@ def test_hydras_own_values_are_fixed_and_its_settings_left_out(project, work):
     assert load_config(work.write("saved.py", show(config, format="py"))) == config
     assert load_config(main, ["hydra.run.dir=/mine"]).out == "/mine/x"
     assert "left out: hydra.run, hydra/job_logging." in work.neko("check", main)
+
+
+def test_two_loads_are_alike_but_for_the_time(work):
+    work.write("a.yaml", "name: run-${now:%H%M%S.%f}\nout: ${hydra:runtime.output_dir}\nsize: 1")
+    first, second, other = (load_config("a.yaml", overrides) for overrides in ([], [], ["size=2"]))
+    assert timeless(first) == timeless(second) != timeless(other)
+    assert first.name != second.name
 
 
 def test_a_file_with_no_defaults_list_gets_hydras_values_too(work):

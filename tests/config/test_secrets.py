@@ -88,7 +88,7 @@ def test_one_that_the_config_took_out_of_the_environment_is_still_known(work, to
     assert "${oc.env:HUB_TOKEN}" in written(work, work.load("x=KEY", "KEY = os.environ.pop('HUB_TOKEN')")).read_text()
 
 
-@pytest.mark.parametrize("call", ["environ.get('A', 'b')", "environ.setdefault('A', 'b')", "environ.copy().get('A')"])
+@pytest.mark.parametrize("call", ["environ.get('A', 'b')", "environ.copy().get('A')"])
 def test_the_methods_of_the_environment_can_be_written(work, monkeypatch, call):
     file = written(work, work.load(f"x=os.{call}"))
     monkeypatch.setenv("A", "later")
@@ -114,3 +114,12 @@ def test_redact(token):
     assert redact(f"a {SECRET} b") == "a ${oc.env:HUB_TOKEN} b"
     assert redact('it"s\\mine, "it\\"s\\\\mine"', config) == '${secret:password}, "${secret:password}"'
     assert redact(f"run-{SECRET}-abcdefgh", overrides=["+api_key=abcdefgh"], mask="x") == "run-x-x"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [*(f"base64.b64encode(b'{user}:' + KEY).decode()" for user in ("a", "me", "you")), "KEY.hex()", "KEY.upper()"],
+)
+def test_an_encoded_one_is_not_written(work, token, value):
+    config = work.load("header=HEADER", f"import base64\nKEY = os.environb[b'HUB_TOKEN']\nHEADER = {value}")
+    work.refusal(lambda: show(config, format="py"), "altered form")

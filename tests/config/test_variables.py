@@ -160,3 +160,47 @@ def test_a_module_lives_as_long_as_something_of_it_does(work):
     gc.collect()
     work.load("f=lambda: 1")
     assert name not in sys.modules
+
+
+@pytest.mark.parametrize("sizes", ["SIZE = 1", "SIZE = 1\ndef unused():\n    pass"])
+@pytest.mark.parametrize(
+    "above", ["import helpers, sizes\nsizes.SIZE = 2", "import sizes\nsizes.SIZE = 2\nimport helpers"]
+)
+def test_a_setting_reaches_the_copies_that_ordinary_modules_imported(work, sizes, above):
+    work.write("sizes.py", sizes)
+    work.write("inner.py", "from sizes import *\ndef unused():\n    pass")
+    work.write("helpers.py", "from inner import SIZE as N\ndef size():\n    return N")
+    changed = work.load("x=helpers.size()", above)
+    written = work.write("written.py", show(changed, format="py"))
+    unchanged = work.load("x=helpers.size()", "import helpers")
+    assert [instantiate(config)["x"] for config in (changed, unchanged, load_config(written))] == [2, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "helpers", ["import sizes\narea = sizes.SIZE**2", "from sizes import SIZE\ndef area(side=SIZE):\n    pass"]
+)
+def test_what_another_ordinary_module_computed_is_refused(work, helpers):
+    work.write("sizes.py", "SIZE = 1")
+    work.write("helpers.py", f"{helpers}\nclass Part: pass")
+    work.refusal(lambda: work.load("x=1", "import helpers, sizes\nsizes.SIZE = 2"), "sizes.SIZE = 2", "helpers.py:2")
+
+
+def test_a_module_that_building_imported_under_a_setting_does_not_serve_the_next_config(work):
+    work.write("sizes.py", "SIZE = 1")
+    work.write("helpers.py", "from sizes import SIZE\nAREA = SIZE**2\ndef area():\n    return AREA")
+    call = "x=dict(_target_='helpers.area')"
+    assert [instantiate(work.load(call, above))["x"] for above in ("import sizes\nsizes.SIZE = 3", "")] == [9, 1]
+
+
+@pytest.mark.parametrize("body, above", [("helpers.scale = 2", ""), ("", "if True:\n    helpers.scale = 2")])
+def test_a_written_config_makes_every_setting(work, body, above):
+    work.write("helpers.py", "scale = 1\ndef size():\n    return scale")
+    config = work.load(f"{body}\nreturn dict(x=helpers.size())", f"import helpers\n{above}")
+    assert instantiate(load_config(work.write("written.py", show(config, format="py")))) == {"x": 2}
+
+
+def test_a_setting_outlasts_a_load_made_by_one_of_its_calls(work):
+    work.write("helpers.py", "scale = 1\ndef size():\n    return scale")
+    work.python("x=1", name="other")
+    above = "import helpers\nfrom neko_cfg import load_config\nhelpers.scale = 2"
+    assert instantiate(work.load("size=helpers.size, other=load_config('other.py')", above))["size"]() == 2

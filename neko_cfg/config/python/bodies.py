@@ -49,8 +49,9 @@ class Body:
             case ast.Expr(ast.Call(ast.Attribute(attr=method) as callee)) if method in CHANGING_METHODS:
                 self._passive.add(callee)
             case ast.Call(callee, positional, keywords):
-                given = [*enumerate(positional), *((keyword.arg or "", keyword.value) for keyword in keywords)]
-                self.calls.append(Call(_trail(callee), {key: _trail(value) for key, value in given}))
+                given: dict[Any, ast.expr] = dict(enumerate(positional))
+                given |= {keyword.arg or "": keyword.value for keyword in keywords}
+                self.calls.append(Call(_trail(callee), {key: _trail(value) for key, value in given.items()}))
             case ast.Name(name, ast.Store() | ast.Del()):
                 self.changes.update([(name,)] if name in self._outer and part not in self._passive else [])
             case ast.Name() | ast.Attribute() | ast.Subscript():

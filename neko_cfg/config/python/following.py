@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
-import linecache
+import os
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+from ..tree import Origin
+from .dependants import computed_from, own_modules_imported
 from .frames import config_frames
-from .settings import HAS_RUN, LATE_FIX, Setting, Variable, running_setter, stale_error
-from .source import parse
+from .settings import HAS_RUN, LATE_FIX, Setting, running_setter, stale_error
 from .sources import is_source
 from .statements import Statement, imported_from, reached_from
+from .surroundings import Variable
 
 _FIX = "compute that value inside make_cfg(), or in a function that it calls."
 
@@ -52,15 +54,15 @@ class Follower:
             self._execute([*futures, statement.syntax], statement.module)
         return stale
 
-    def refuse_stale_ordinary(self, changed: Variable) -> None:
+    def refuse_stale_ordinary(self, changed: Variable, origin: Origin | None) -> None:
         """An ordinary module cannot be run again, so whatever it computed from a variable must be set as well."""
-        module, name = changed
-        file = str(module.__file__)
-        for syntax in parse("".join(linecache.getlines(file, vars(module))), file).body:
-            statement = Statement(syntax, module, [])
-            if changed in statement.reads and not all(map(self._is_set, statement.changes)):
+        # A module of constants has a copy in this load, whose statements have run again.
+        followed = {os.path.realpath(str(module.__file__)) for module in self._statements}
+        users = [user for user in own_modules_imported() if os.path.realpath(str(user.__file__)) not in followed]
+        for statement in (statement for user in users for statement in computed_from(changed, user)):
+            if not all(map(self._is_set, statement.changes)):
                 fix = "set what that line computes as well, or compute it inside a function."
-                raise stale_error(changed, statement.origin, fix, self._settings_of(module)[name].origin)
+                raise stale_error(changed, statement.origin, fix, origin)
 
     def unsuperseded(self, statements: list[ast.stmt], module: ModuleType) -> list[ast.stmt]:
         return [syntax for syntax in statements if not self._is_superseded(Statement(syntax, module, []))]

@@ -20,7 +20,7 @@ from .namespaces import Rewritten
 from .sources import changes_first_argument, is_own_function, is_source, names_in, own_functions
 
 Key = int | tuple[int, str]
-Arguments = dict[int | str, Any]  # by position or by keyword
+Arguments = dict[Any, Any]  # by position or by keyword; the keyword "" stands for any parameter
 Scope = dict[str, tuple[Any, Key | None]]  # each variable's value and, unless it is local, its key
 
 CLOSURE = 0  # holds the variables of enclosing functions, which the config function may read at any line
@@ -35,7 +35,7 @@ class Footprint:
         self._entered: set[Any] = set()
 
     def of_call(self, call: Node) -> Footprint:
-        target, positional = call[TARGET], call.get(ARGS)
+        target, positional = call[TARGET], call.get(ARGS, ())
         arguments: Arguments = dict(enumerate(positional)) if type(positional) in CONTAINERS else {}
         arguments |= {key: value for key, value in call.items() if key not in MARKERS}
         if call.get(PARTIAL):
@@ -109,7 +109,7 @@ class Footprint:
         for method in methods:
             owner = getattr(method, "__self__", receiver)  # a class method has its own
             self._enter(getattr(method, "__func__", method), _after(owner, arguments))
-        if receiver is _ANYTHING or (name in CHANGING_METHODS and not methods):
+        if receiver is _ANYTHING or (name in CHANGING_METHODS and not any(map(is_own_function, methods))):
             self._change(receiver)
 
     def _enter(self, function: Any, arguments: Arguments) -> None:

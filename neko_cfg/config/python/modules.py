@@ -16,17 +16,17 @@ from typing import Any
 from ..files import Files
 from ..imports import APPENDED_ROOTS, importable, is_own_file, project_root, search_roots
 from ..secrets import environment_secrets
-from ..surroundings import Surroundings
 from .effects import Settable, appended_root, changes_other_code, with_settable_modules
 from .failures import user_code
-from .frames import config_frames
+from .frames import config_frames, running_line
 from .interpreter import Interpreter
 from .namespaces import MODULE, ORDINARY_NAME, SET_VARIABLE, ConfigModule, PackageStandIn, list_classes, list_module
 from .rewrite import Rewriter
 from .scopes import spellings_in
-from .settings import IMPORTED, Variable
+from .settings import IMPORTED
 from .sites import CALLS_WAIT, Sites
 from .source import parse
+from .surroundings import Surroundings, Variable
 from .variables import Variables
 
 MODULE_PREFIX = "neko_cfg_module_"
@@ -103,12 +103,15 @@ class Modules:
         self.surroundings.enforce()
         with user_code(), self._variables.running([*map(with_settable_modules, syntax.body)], module) as execution:
             exec(*execution)
-        self._variables.refuse_stale_ordinary()
         list_classes(module)
-        self.surroundings.statements += [
-            (part, vars(module)) for part in syntax.body if changes_other_code(part, vars(module))
-        ]
+        for statement in syntax.body:
+            if changes_other_code(statement, vars(module)):
+                self.surroundings.keep_statement(statement, vars(module))
         self._share([variable for variable, first in self._constants.items() if repr(getattr(*variable)) != first])
+
+    def finish(self) -> None:
+        """Once all the files have run."""
+        self._variables.refuse_stale_ordinary(self.surroundings)
 
     def _is_written(self, file: str) -> bool:
         """Whether a file only records an earlier load. Its calls all wait, and its settings change nothing else."""
@@ -123,13 +126,10 @@ class Modules:
         return Settable(subject, self._set_ordinary) if is_own else subject
 
     def _set_ordinary(self, module: ModuleType, name: str, value: Any) -> None:
-        frames = list(config_frames())
-        if self._is_written(frames[0].f_globals["__file__"]):
-            self.surroundings.set_variable(module, name, value)
-            return
-        self._variables.assign_ordinary(module, name, value, self.surroundings)
-        if all(frame.f_code.co_name != "<module>" for frame in frames):  # else once that module has run
-            self._variables.refuse_stale_ordinary()
+        if self._is_written(next(config_frames()).f_globals["__file__"]):
+            self.surroundings.set_variable(module, name, value, running_line(), reaches_copies=False)
+        else:
+            self._variables.assign_ordinary(module, name, value, self.surroundings)
 
     def _set(self, module: ModuleType, name: str, value: Any) -> None:
         changed = self._variables.assign(module, name, value, follows=not self._is_written(str(module.__file__)))
@@ -143,8 +143,7 @@ class Modules:
             if ORDINARY_NAME in vars(module) and not isinstance(value := vars(module).get(name), ModuleType):
                 with importable(*vars(module)[ORDINARY_NAME]):
                     ordinary = importlib.import_module(vars(module)[ORDINARY_NAME][0])
-                self.surroundings.set_variable(ordinary, name, value)
-                self.surroundings.constants[ordinary, name] = value
+                self._variables.share((ordinary, name), value, self.surroundings)
 
     # Importing
 

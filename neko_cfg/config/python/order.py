@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,17 +18,23 @@ class Order:
         self.has_sources = False
         self._readers: dict[int, list[Node]] = {}  # by the id of the subject, which each reader holds
         self._drawers: dict[int, list[Node]] = {}  # the readers of a source that change it too
+        self._turns: dict[int, int] = {}  # by the id of each call
         self._inert: dict[int, Any] = {}  # targets that neither draw nor give a source
 
+    def turn_of(self, call: Node) -> float:
+        """Its place in the order of writing. A planned call holds nothing shared, so it may come at any time."""
+        return self._turns.get(id(call), math.inf)
+
     def note_reader(self, subject: Any, reader: Node) -> None:
+        self._turns.setdefault(id(reader), len(self._turns))
         self._readers.setdefault(id(subject), []).append(reader)
 
-    def readers_of(self, subject: Any, running: set[int]) -> Iterator[Node]:
-        """Hand out each reader once, in order, up to one that is `running`: the later ones come after that."""
+    def readers_of(self, subject: Any, turn: float) -> Iterator[Node]:
+        """Hand out each reader once, in order, if it is written before that `turn`."""
         readers = self._readers.pop(id(subject), [])  # away meanwhile, since running one comes back here
         done = 0
         try:
-            while done < len(readers) and id(readers[done]) not in running:
+            while done < len(readers) and self.turn_of(readers[done]) < turn:
                 done += 1
                 if can_run(readers[done - 1]) or self._draws(readers[done - 1], subject):
                     yield readers[done - 1]
@@ -41,6 +48,7 @@ class Order:
     def is_due(self, call: Node, holds_objects: bool) -> bool:
         """Note a new call, and say whether it must run now. Without `holds_objects`, it has only scalars and calls."""
         target = call[TARGET]
+        self._turns.setdefault(id(call), len(self._turns))
         if (id(target) in self._inert and not (holds_objects or self.has_sources)) or call.get(PARTIAL):
             return False
         direct, hidden, is_taking = direct_sources(call), hidden_sources(target), takes_item(call)

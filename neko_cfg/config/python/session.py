@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable
 from contextvars import ContextVar
 from types import BuiltinMethodType, FunctionType, ModuleType
@@ -58,6 +59,7 @@ class Session(Capture):
         self.open_tries = self.open_expansions = 0
         self._escaped: dict[int, Any] = {}  # containers that plain Python has seen, and may have kept
         self._running: set[int] = set()
+        self._turn = math.inf  # that of the call which is being built: what is written after it must not run yet
         self._refusal: ConfigError | None = None
 
     def origins_of(self, value: Any) -> dict[Any, Origin] | None:
@@ -68,10 +70,12 @@ class Session(Capture):
     def expand(self, body: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Run another config function within this one."""
         self.open_expansions += 1
+        turn, self._turn = self._turn, math.inf
         try:
             return body(*arguments, **keywords)
         finally:
             self.open_expansions -= 1
+            self._turn = turn
 
     # Values that running code needs
 
@@ -208,13 +212,14 @@ class Session(Capture):
 
     def _catch_up(self, subject: Any) -> None:
         """What was read or drawn from an object earlier must not see what is about to be done to it."""
-        for reader in self.order.readers_of(subject, self._running):
+        for reader in self.order.readers_of(subject, self._turn):
             self._refuse_unready(reader)
             if is_source(self.force(reader, may_change=False)):  # it draws only as it is drawn on
                 self._catch_up(reader)
 
     def _build(self, call: Node) -> Ready:
         self._running.add(id(call))
+        turn, self._turn = self._turn, min(self._turn, self.order.turn_of(call))
         try:
             for source in [*direct_sources(call), *hidden_sources(call[TARGET])] if self.order.has_sources else ():
                 self._catch_up(source)
@@ -222,6 +227,7 @@ class Session(Capture):
             result = make_call(Place(call), self._finished, _fail, {})
         finally:
             self._running.remove(id(call))
+            self._turn = turn
         call.built = Ready(result, running_line() or call.origins[TARGET])
         if not is_constant(result) and id(result) not in self.written:
             self.built.setdefault(id(result), call)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from types import ModuleType
 from typing import Any
 
 from ..errors import ConfigError
 from ..tree import Origin
 from .frames import config_frames, running_line
-
-Variable = tuple[ModuleType, str]
+from .surroundings import Variable
 
 IMPORTED = "__neko_imported__"  # in a config module, its file and those of all that it imports
 HAS_RUN = "__neko_has_run__"  # in a config module, where its make_cfg is, once that has given its tree

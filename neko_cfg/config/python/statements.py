@@ -10,8 +10,8 @@ from typing import Any
 
 from ..tree import Origin, is_constant
 from .namespaces import MODULE, SET_VARIABLE, ConfigModule, PackageStandIn, Rewritten
-from .settings import Variable
 from .sources import is_source, names_in
+from .surroundings import Variable
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CHANGING_METHODS = ("pop", "popitem", "setdefault")
@@ -29,6 +29,7 @@ class Statement:
         self.changes_library = False  # it adds to a list, say, which redoing the statement would not take back
         self._modules = modules
         parts = list(_run_at_once(syntax))
+        self.attributes = {part.attr for part in parts if type(part) is ast.Attribute}
         makes_calls = any(type(part) is ast.Call or getattr(part, "decorator_list", None) for part in parts)
         for part in parts:
             self._note(part, makes_calls)

@@ -10,18 +10,18 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from ..errors import ConfigError, suggest
-from ..surroundings import Surroundings
 from ..tree import Origin, same
 from .frames import running_line
 from .namespaces import SET_VARIABLE
-from .settings import IMPORTED, LATE_FIX, Setting, Variable, running_setter, stale_error
+from .settings import IMPORTED, LATE_FIX, Setting, running_setter, stale_error
 from .source import compiled
+from .surroundings import Surroundings, Variable
 
 
 class Variables:
     def __init__(self) -> None:
         self._settings: dict[str, dict[str, Setting]] = {}  # by file, since one with no make_cfg may run twice
-        self._unchecked: list[Variable] = []
+        self._in_ordinary: dict[Variable, Origin | None] = {}  # the changes made in ordinary modules, and where
         self._statements: dict[ModuleType, list[ast.stmt]] = {}  # in the order in which the modules finished
 
     @contextlib.contextmanager
@@ -50,16 +50,24 @@ class Variables:
 
     def assign_ordinary(self, module: ModuleType, name: str, value: Any, surroundings: Surroundings) -> None:
         """Set a variable of a module that exists only once. It may yet be read as a parent, too."""
-        is_new, before = name not in vars(module), vars(module).get(name)
+        is_new = name not in vars(module)
         if self._record(module, name, value, _no_variable(module, name, running_line()) if is_new else None):
-            surroundings.set_variable(module, name, value)
-            if not same(before, value):
-                self._unchecked.append((module, name))
-                self._follow((module, name))
+            for variable in self.share((module, name), value, surroundings):
+                self._follow(variable)
 
-    def refuse_stale_ordinary(self) -> None:
-        while self._unchecked:
-            self._follower().refuse_stale_ordinary(self._unchecked.pop())
+    def share(self, variable: Variable, value: Any, surroundings: Surroundings) -> list[Variable]:
+        """Put a value in force in an ordinary module, and give the variables that this changed."""
+        is_same = variable[1] in vars(variable[0]) and same(getattr(*variable), value)
+        changed = surroundings.set_variable(*variable, value, running_line())
+        self._in_ordinary |= {} if is_same else dict.fromkeys(changed, running_line())
+        return [] if is_same else changed
+
+    def refuse_stale_ordinary(self, surroundings: Surroundings) -> None:
+        """Modules may have been imported since a setting, so each is looked at again."""
+        for copy, original in surroundings.adopt_copies() if self._in_ordinary else ():
+            self._in_ordinary.setdefault(copy, self._in_ordinary.get(original))
+        for variable, origin in self._in_ordinary.items():
+            self._follower().refuse_stale_ordinary(variable, origin)
 
     def _record(self, module: ModuleType, name: str, value: Any, mistake: ConfigError | None = None) -> bool:
         """Note a setting, unless an earlier one wins over it."""

@@ -22,6 +22,7 @@ from ..tree import BASE, CONTAINERS, REQUIRED, Node, Place, container, is_text, 
 from .hydra_defaults import HYDRA, Defaults
 
 _OUTPUT_FOLDER = "outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}"
+_FIXED_TIME = datetime(2000, 1, 1)
 _OWN_VALUE = re.compile(r"(?<!\\)\$\{\s*(now|hydra)\s*:\s*([^${}]*?)\s*\}")
 _TEXT_TO_HYDRA = re.compile(r"\\*\$<|\A\\*---\Z")
 
@@ -92,8 +93,12 @@ class Hydra:
             self._notes.append(f"These concern Hydra's own launcher, and are left out: {', '.join(left_out)}.")
         document.notes += self._notes
         # Equal texts may be one object, and get equal values, so going by identity is safe.
-        texts = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
-        filled = {id(text): self._filled(text, settings) for text in texts if _OWN_VALUE.search(text)}
+        every = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
+        texts = [text for text in every if _OWN_VALUE.search(text)]
+        filled = {id(text): self._filled(text, settings) for text in texts}
+        self._started = _FIXED_TIME
+        pairs = ((filled[id(text)], self._filled(text, settings)) for text in texts)
+        document.timeless = {text: other for text, other in pairs if text != other}
         if filled:
             document.root = with_successors(Place(document.root), filled, {})
 

@@ -66,8 +66,8 @@ class _Writer:
                 )
                 raise ConfigError(f"this line cannot be written again: {reason}.", origin=origin, fix=fix) from None
         self._statements.append(["return ", *self._value(self._root)])
-        if surroundings.constants:
-            self._set_constants(surroundings.constants, {*own_modules(config), *self._module.constant_files})
+        if surroundings.unwritten:
+            self._set_constants(surroundings.unwritten, {*own_modules(config), *self._module.constant_files})
         body = "".join(
             f"    {_laid_out(statement, 1, broken=statement[0] == 'return ')}\n" for statement in self._statements
         )
@@ -77,7 +77,7 @@ class _Writer:
         return with_calls_waiting(text) if may_run else text
 
     def _set_constants(self, constants: dict[tuple[Any, str], Any], used_files: set[str]) -> None:
-        """The tree holds what config files made of the constants, but ordinary modules read them too."""
+        """The tree holds what config files made of these variables, but ordinary modules read them too."""
         for (module, name), value in constants.items():
             if os.path.realpath(module.__file__) in used_files:
                 try:
