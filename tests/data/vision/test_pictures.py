@@ -79,6 +79,14 @@ def test_mask_mistakes(work, file, pixels, options, message):
         D.ImageMaskSource("images", "masks", **options)[0]
 
 
+def test_a_target_image_moves_with_its_input_but_keeps_its_colours(work):
+    save("dark/a.png", PIXELS // 2)
+    save("clear/a.bmp", PIXELS)
+    steps = [LoadImageHandler(), ImageHandler([D.FlipItem(p=1), D.ColorJitter(0.5), D.Normalize(0.5, 0.2)])]
+    batch = for_network(D.Loader(D.BaseDataset(D.ImagePairSource("dark", "clear"), steps)).one_batch())
+    np.testing.assert_allclose(batch["label"][0], PIXELS[:, ::-1].transpose(2, 0, 1) / 255, atol=1e-6)
+
+
 def test_a_class_is_overlaid_in_its_own_colour_whatever_else_is_there():
     def colour(other):
         sample = {"label": D.Mask([[2, other]]), "image": np.zeros((1, 2, 3), np.uint8)}

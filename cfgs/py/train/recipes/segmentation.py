@@ -5,7 +5,7 @@ from neko_cfg import neko_cfg, ref
 from neko_cfg.data import BaseDataset, ImageMaskSource, Normalize, RandomHorizontalFlip, Resize, Split
 from neko_cfg.data.handler import HandlerChain, ImageHandler, LoadImageHandler
 from neko_cfg.evaluate import Accuracy, Evaluator, MeanIoU
-from neko_cfg.models.unet import UNet
+from neko_cfg.models import UNet
 from neko_cfg.train.loss import CrossEntropyLoss
 from neko_cfg.train.schedules import CosineSchedule
 
