@@ -28,7 +28,6 @@ class StreamLoader(Loader):
 
         A generator that is not repeatable may end sooner on one rank, which then repeats a batch until all are done.
         """
-        self.dataset.fit()
         tasks = itertools.islice(enumerate(self._records(number)), start, None)
         batches, data = self._fetched(functools.partial(self._batch, number), tasks), None
         while True:
@@ -39,6 +38,7 @@ class StreamLoader(Loader):
 
     def _records(self, epoch: int) -> Iterator[list[Record]]:
         """Those of each batch, for all ranks together."""
+        self.dataset.fit()  # or the first batch would be taken for all the data
         shuffle = self.training if self.shuffle is None else self.shuffle
         records = self.dataset.stream.records(epoch, self._entropy(epoch), shuffle)
         size = self.dataset.batch_size * self.ranks

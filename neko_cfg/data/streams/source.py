@@ -73,8 +73,8 @@ class StreamSource(Stream):
     def name(self, record: Record) -> str:
         return f"sample {record.number} of the stream"
 
-    def head(self) -> Excerpt:
-        return Excerpt(self, list(itertools.islice(self.records(0, [0], shuffle=False), _FITTED_TO)))
+    def head(self, count: int = _FITTED_TO) -> Excerpt:
+        return Excerpt(self, list(itertools.islice(self.records(0, [0], shuffle=False), count)))
 
 
 class Excerpt(Source):

@@ -100,8 +100,8 @@ def test_labels_go_by_their_class_names():
 
 
 def test_a_vocabulary_is_fitted_to_the_start_of_an_endless_stream():
-    source = StreamSource(lambda: itertools.cycle([{"text": "b a b"}]))
-    assert loader(source, dataset=dict(handler=Tokenize("words"))).one_batch()["input"].tolist() == [[1, 2, 1]] * 4
+    source = StreamSource(lambda: itertools.cycle([{"text": "b a b"}] * 4 + [{"text": "c " * 9}]))
+    assert loader(source, dataset=dict(handler=Tokenize("words"))).one_batch()["input"].tolist() == [[2, 3, 2]] * 4
 
 
 def test_what_a_stream_cannot_do_is_refused():
