@@ -9,6 +9,7 @@ from .networks import MLP, LeNet, SmallConvNet
 from .published_gpt import gpt2
 from .resnet import ResNet, pretrained_normalize, pretrained_resnet, resnet18, resnet20, resnet34, resnet50
 from .tabular import TableMLP
+from .text_classifier import TextClassifier
 from .unet import UNet
 from .wrapper import BaseWrapper
 
@@ -23,6 +24,7 @@ __all__ = [
     "ResNet",
     "SmallConvNet",
     "TableMLP",
+    "TextClassifier",
     "UNet",
     "gpt2",
     "load_weights",
