@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import limits
 from .builder import instantiate
@@ -13,9 +13,6 @@ from .capture import Capture
 from .errors import ConfigError
 from .files import Files
 from .imports import search_roots
-from .python.decorator import neko_cfg
-from .python.functions import ConfigFunction
-from .python.modules import Modules, defines_make_cfg
 from .tree import (
     BASE,
     HYDRA_DEFAULTS,
@@ -30,15 +27,22 @@ from .tree import (
     with_origins,
 )
 
+if TYPE_CHECKING:
+    from .python.modules import Modules
+
 
 class Reader:
     """Each config becomes a Python class whose bases are its parents, so that Python orders them.
 
-    `merged` gives the tree of some layers, and `composed` that of a Hydra file.
+    `modules` gives the load's Python modules, `merged` the tree of some layers, and `composed` that of a Hydra file.
     """
 
     def __init__(
-        self, files: Files, modules: Modules, merged: Callable[[list[Any]], Node], composed: Callable[[Node, str], Node]
+        self,
+        files: Files,
+        modules: Callable[[], Modules],
+        merged: Callable[[list[Any]], Node],
+        composed: Callable[[Node, str], Node],
     ) -> None:
         self._files, self._modules, self._merged, self._composed = files, modules, merged, composed
         self._lineages: dict[str, type] = {}
@@ -50,8 +54,8 @@ class Reader:
             return source
         file = self._files.real_path(source)
         # Run now, so that the variables that it sets in other modules are there before any make_cfg is called.
-        if file.lower().endswith(".py") and defines_make_cfg(self._files.text(file), file):
-            self._modules.open(file)
+        if file.lower().endswith(".py") and self._modules().has_make_cfg(file):
+            self._modules().open(file)
         return file
 
     def locate(self, source: Any, origin: Origin | None) -> Any:
@@ -106,12 +110,14 @@ class Reader:
 
     def _layers(self, source: Any, origin: Origin | None) -> list[Any]:
         suffix = os.path.splitext(source)[1].lower() if isinstance(source, str) else None
-        if suffix == ".py" and not defines_make_cfg(self._files.text(source), source):
+        if suffix == ".py" and not self._modules().has_make_cfg(source):
             from .readers.variables import read_variables
 
-            return read_variables(source, self._files, self._modules, self._inherited)
+            return read_variables(source, self._files, self._modules(), self._inherited)
         if suffix == ".py" or callable(source):
-            return [_called(_make_cfg(self._modules.open(source)) if suffix else source)]
+            from .python.trees import make_cfg_of, tree_from
+
+            return [tree_from(make_cfg_of(self._modules().open(source)) if suffix else source)]
         if suffix == ".json":
             from .readers.json_file import read_json as read
         elif suffix:
@@ -183,30 +189,6 @@ def _no_dict(source: Any, tree: Any) -> ConfigError:
         return ConfigError("the top level of a config must be a dict.", origin=Origin(source, 1), fix=fix)
     origin = next(iter(tree.origins.values()), None)
     return ConfigError(f"make_cfg gives {repr(tree)[:40]}.", origin=origin, fix="end it with `return dict(...)`.")
-
-
-def _make_cfg(module: ModuleType) -> Any:
-    origin = Origin(str(module.__file__), 1)
-    if not callable(getattr(module, "make_cfg", None)):
-        raise ConfigError("make_cfg is not a function of this file.", origin=origin, fix="define it at the top level.")
-    if hasattr(module, BASE):
-        problem = "a top-level _base_ does nothing in a file with make_cfg."
-        raise ConfigError(problem, origin=origin, fix="move it inside: return dict(_base_=[...], ...).")
-    return module.make_cfg
-
-
-def _called(function: Any) -> Any:
-    is_decorated_further = isinstance(getattr(function, "__wrapped__", None), ConfigFunction)
-    rewritten: Any = None if is_decorated_further else neko_cfg(function)
-    tree = function() if is_decorated_further else rewritten.tree()
-    if type(tree) not in SEQUENCES and (type(tree) is not Node or tree.built):
-        import inspect
-
-        code = inspect.unwrap(function).__code__
-        gives = "a finished object" if type(tree) is Node else repr(tree)[:40]
-        origin = Origin(code.co_filename, code.co_firstlineno)
-        raise ConfigError(f"{code.co_name} gives {gives}.", origin=origin, fix="end it with `return dict(...)`.")
-    return tree
 
 
 def _computed(parent: Any) -> Any:

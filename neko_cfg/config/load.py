@@ -13,12 +13,13 @@ from .files import Files
 from .imports import search_roots
 from .lineage import Reader, layers_of
 from .merge import OpenGroups
-from .overrides import Override
-from .python.modules import Modules
+from .python.surroundings import Surroundings
 from .tree import Node
 from .view import Config, View, located
 
 if TYPE_CHECKING:
+    from .overrides import Override
+    from .python.modules import Modules
     from .readers.hydra import Hydra
 
 
@@ -33,16 +34,20 @@ def load_config(source: Any, overrides: Iterable[str] = (), *, texts: Mapping[st
 
 
 class Load:
-    """One load. Unless it `needs_choices`, a group that still waits for one stays empty."""
+    """One load. Unless it `needs_choices`, a group that still waits for one stays empty.
+
+    The code for overrides, groups, Python and Hydra is imported by the first load that needs it.
+    """
 
     def __init__(
         self, overrides: Iterable[str] = (), texts: Mapping[str, str] | None = None, needs_choices: bool = True
     ) -> None:
         self._written = [overrides] if isinstance(overrides, str) else list(overrides)
-        self._overrides = list(map(Override, self._written))  # each stage removes those that it takes
+        self._overrides = _parsed(self._written)  # each stage removes those that it takes
         self._needs_choices = needs_choices
         self._files = Files(texts or {})
-        self._modules = Modules(self._files)
+        self._surroundings = Surroundings()
+        self._modules: Modules | None = None
         self._roots = [os.getcwd()]
         self._hydra: Hydra | None = None
 
@@ -61,11 +66,12 @@ class Load:
                     lineages.append(reader.lineage(file, override.origin))
             document = self._merged(layers_of(*lineages), self._overrides)
             reader.release()
-            self._modules.finish()
+            if self._modules:
+                self._modules.finish()
             if isinstance(source, View):
                 document.groups += _groups_of(source)
             document.files, document.source_file = self._files.texts, source if isinstance(source, str) else None
-            document.surroundings, document.overrides = self._modules.surroundings, self._written
+            document.surroundings, document.overrides = self._surroundings, self._written
             self._finish(document)
             return document
 
@@ -82,10 +88,17 @@ class Load:
         """Only the config's own reader gets the `overrides`, for the groups of a Hydra file."""
         return Reader(
             self._files,
-            self._modules,
+            self._python_modules,
             merged=lambda layers: self._merged(layers, []).root,
             composed=lambda tree, file: self._hydra_reader().compose(tree, file, overrides),
         )
+
+    def _python_modules(self) -> Modules:
+        if self._modules is None:
+            from .python.modules import Modules
+
+            self._modules = Modules(self._files, self._surroundings)
+        return self._modules
 
     def _hydra_reader(self) -> Hydra:
         from .readers.hydra import Hydra
@@ -112,6 +125,14 @@ class Load:
         else:
             for override in self._overrides:
                 override.apply(document)
+
+
+def _parsed(overrides: list[str]) -> list[Override]:
+    if not overrides:
+        return []
+    from .overrides import Override
+
+    return list(map(Override, overrides))
 
 
 def _speaks_of_hydra(text: str) -> bool:

@@ -15,7 +15,6 @@ from typing import Any
 
 from ..files import Files
 from ..imports import APPENDED_ROOTS, importable, is_own_file, project_root, search_roots
-from ..secrets import environment_secrets
 from .effects import Settable, appended_root, changes_other_code, with_settable_modules
 from .failures import user_code
 from .frames import config_frames, running_line
@@ -34,7 +33,7 @@ MODULE_PREFIX = "neko_cfg_module_"
 _serial = itertools.count()
 
 
-def defines_make_cfg(text: str, file: str) -> bool:
+def _defines_make_cfg(text: str, file: str) -> bool:
     if "make_cfg" not in text or "\ndef make_cfg(" in f"\n{text}":  # nearly always so, and no parsing is needed
         return "make_cfg" in text
     parts = ast.walk(parse(text, file))
@@ -58,13 +57,16 @@ def _roots_of(file: str) -> Iterator[str]:
 class Modules:
     """The config modules of one load. Their `import` statements come here; nobody else's do."""
 
-    def __init__(self, files: Files) -> None:
-        self.surroundings = Surroundings()
+    def __init__(self, files: Files, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
         self._files, self._variables = files, Variables()
         self._modules: dict[str, ModuleType] = {}
         self._packages: dict[str, ModuleType] = {}
         self._constants: dict[Variable, str] = {}  # the lists and dicts of modules of constants, as they first read
         self._builtins = {**vars(builtins), "__import__": self._import}
+
+    def has_make_cfg(self, file: str) -> bool:
+        return _defines_make_cfg(self._files.text(file), file)
 
     def blank(self, file: str, sites: Sites) -> ModuleType:
         module = ConfigModule(f"{MODULE_PREFIX}{next(_serial)}")
@@ -96,6 +98,8 @@ class Modules:
             list_module(module)
             self.surroundings.modules.append(module)
         if "environ" in text:
+            from ..secrets import environment_secrets
+
             self.surroundings.secrets |= environment_secrets()
         if "sys.path" in text:
             APPENDED_ROOTS[file] = list(filter(None, map(appended_root, syntax.body)))
@@ -179,7 +183,7 @@ class Modules:
         if file == importer or not self._files.exists(file):
             return False
         text = self._files.peek(file)
-        if level or defines_make_cfg(text, file) or _holds_only_fragments(text):
+        if level or _defines_make_cfg(text, file) or _holds_only_fragments(text):
             return True
         if any(f"\n{word} " in f"\n{text}" for word in ("class", "def")) or self._is_written(importer):
             return False
