@@ -176,9 +176,9 @@ class Merger:
         if replaces:
             for key in list(base):
                 _delete(base, key, child.origin or base.origins[key])
-        edits = child
         if EDITS in base:
             return self._postpone(base, child)
+        edits = child
         if needs_signature(base, patch):
             named = isinstance(patch.get(TARGET, base.get(TARGET)), str)
             if named and self._target_of is None:
@@ -199,7 +199,7 @@ class Merger:
         edits.append((call, self, child))
 
     def _set(self, node: Node, field: Place) -> None:
-        key, origin = field.key, field.parent.value.origins[field.key]  # type: ignore[union-attr]
+        key, origin = field.key, field.origin or UNKNOWN
         if key in _REPLACE_MARKERS:
             return
         _check_key(field, extends=False)
@@ -287,33 +287,35 @@ class Merger:
         if kind is Node and BASE in value:
             return self.merge(None, child)
         unshareable = self._unshareable
-        kept, origins = {}, dict(value.origins)
-        for key, item in value.items() if kind is Node else enumerate(value):
-            if key != TARGET and type(key) is str and key[-1:] == "_":
-                _check_key(Place(item, child, key), extends=as_edit)
-                if key in _REPLACE_MARKERS and not as_edit:
-                    continue
-            if type(item) in CONTAINERS:
-                item = self.adopt(Place(item, child, key), as_edit or key == EDITS, depth + 1)
-            elif type(item) is str:
-                self._unshareable += "$" in item
-                if item == DELETE and not as_edit:
-                    if child.key == ARGS:
-                        raise deleted_positional(Place(item, child, key))
-                    continue
-            kept[key] = item
-        if kind is Node:
-            made = container(Node, kept, origins)
-        elif len(kept) == len(value):
-            made = container(kind, kept.values(), origins)
-        else:
-            made = sequence(kind, [(item, origins[key]) for key, item in kept.items()])
+        made = self._copy(child, as_edit, depth)
         if value.original is not None:
             made.original = value.original
         # A relative reference reads differently at each use, and a group is chosen at each: so these are not shared.
         if unshareable == self._unshareable or is_call(made):
             self._adopted[id(value)] = made
         return made
+
+    def _copy(self, child: Place, as_edit: bool, depth: int) -> Any:
+        value, kind = child.value, type(child.value)
+        kept = Node(value if kind is Node else enumerate(value))
+        for key, item in value.items() if kind is Node else enumerate(value):
+            if key != TARGET and type(key) is str and key[-1:] == "_":
+                _check_key(Place(item, child, key), extends=as_edit)
+                if key in _REPLACE_MARKERS and not as_edit:
+                    del kept[key]
+                    continue
+            if type(item) in CONTAINERS:
+                kept[key] = self.adopt(Place(item, child, key), as_edit or key == EDITS, depth + 1)
+            elif type(item) is str and "$" in item:
+                self._unshareable += 1
+            elif type(item) is str and item == DELETE and not as_edit:
+                if child.key == ARGS:
+                    raise deleted_positional(Place(item, child, key))
+                del kept[key]
+        if kind is not Node:
+            return sequence(kind, [(item, value.origins[key]) for key, item in kept.items()])
+        kept.origins = value.origins.copy()
+        return kept
 
 
 def with_successors(place: Place, successors: dict[int, Any], done: dict[int, Any]) -> Any:
@@ -372,7 +374,8 @@ def _delete(node: Node, key: Any, origin: Origin) -> None:
 def _refuse_slip(node: Node, field: Place) -> None:
     """Deleting what is not there is fine, as in a mixin, unless it looks like a slip for a key that is."""
     stem = str(field.key).rstrip("0123456789")
-    others = [key for key in node if str(key).rstrip("0123456789") != stem and key not in field.parent.value]  # type: ignore[union-attr]
+    written = field.parent.value if field.parent else ()
+    others = [key for key in node if str(key).rstrip("0123456789") != stem and key not in written]
     if close := nearest(field.key, others, cutoff=0.88):
         raise ConfigError.at(field, "there is no such key to delete.", f"did you mean {close[0]!r}?")
 

@@ -6,7 +6,7 @@ import pytest
 from neko_cfg import Builder, instantiate, load_config, to_dict
 
 
-def test_reading_and_assigning(work):
+def test_keys_can_be_read_and_assigned(work):
     config = work.load("n=1, group=dict(m='${n}', sizes=[1, dict(k=2)], pair=(1, Box()))")
     group, before = config.group, copy.deepcopy(config)
     config.n = 2
@@ -57,7 +57,7 @@ def test_results_are_not_walked(work):
         ({"_target_": "operator.itemgetter", "_args_": [0]}, "a"),
     ],
 )
-def test_kinds_of_target(target, value):
+def test_every_kind_of_target_is_called(target, value):
     assert instantiate({"_target_": target, "_args_": ["a"]}) == value
 
 
@@ -78,7 +78,7 @@ def test_kinds_of_target(target, value):
         ("{'_target_': 'broken.Thing'}", ["No module named 'absent_dependency'"]),
     ],
 )
-def test_mistakes(work, call, words):
+def test_a_call_that_cannot_be_made_is_refused_with_its_cause(work, call, words):
     work.write("broken.py", "import absent_dependency")
     work.refusal(lambda: instantiate(work.load(f"x={call}")), *words)
 

@@ -44,7 +44,7 @@ def project(work):
         (["model=${seed}"], 1),
     ],
 )
-def test_choices(project, overrides, model):
+def test_an_override_takes_a_choice_or_a_file(project, overrides, model):
     assert to_dict(load_config("main.yaml", overrides))["model"] == model
 
 
@@ -180,7 +180,7 @@ def test_a_choice_may_be_left_to_the_user(project):
         ({"model/small.yaml": "_base_: ../main.yaml"}, [], ["contains itself"]),
     ],
 )
-def test_mistakes(project, files, overrides, words):
+def test_a_faulty_choice_is_refused_with_its_fix(project, files, overrides, words):
     for name, text in files.items():
         project.write(name, text)
     project.refusal(lambda: load_config("main.yaml", overrides), *words)

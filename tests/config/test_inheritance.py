@@ -21,7 +21,7 @@ from neko_cfg import instantiate, load_config, to_dict
         ("sizes = [1, 2]\nreturn dict(x=sizes, y=sizes)", "y={0: 9}", [1, 2]),
     ],
 )
-def test_merging(work, parent, child, merged):
+def test_a_child_merges_with_its_parent(work, parent, child, merged):
     assert to_dict(work.inherit(parent, child))["x"] == merged
 
 
@@ -96,7 +96,7 @@ def test_a_built_object_can_be_replaced_everywhere(work):
         ("x=Box().with_label(label=1)", "x=Crate()", ["_self_", "_replace_"]),
     ],
 )
-def test_mistakes(work, parent, child, words):
+def test_a_faulty_child_is_refused_with_its_fix(work, parent, child, words):
     work.refusal(lambda: instantiate(work.inherit(parent, child)), *words)
 
 

@@ -43,7 +43,7 @@ def test_a_runaway_file_is_refused(work, name):
     work.refusal(lambda: to_dict(load_config(work.write(name, text))), words)
 
 
-def test_inheritance_depth(work):
+def test_inheritance_is_limited_in_depth(work):
     for number in range(200):
         work.write(f"{number}.yaml", f"_base_: {number - 1}.yaml\nn: {number}" if number else "n: 0")
     assert load_config("140.yaml").n == 140
@@ -81,14 +81,14 @@ BASE = {"a": {"b": [1, {"a": "text"}], "0": None}, "b": "${a}"}
 
 @settings(max_examples=400)
 @given(st.sampled_from(["", "a=", "b.b.", "+a.", "a.b."]), odd_text, st.sampled_from(["", "=1", "=[1]"]))
-def test_overrides(start, text, end):
+def test_a_runaway_override_is_refused(start, text, end):
     with contextlib.suppress(ConfigError):
         assert isinstance(to_dict(load_config(BASE, [start + text + end])), dict)
 
 
 @settings(max_examples=400)
 @given(st.sampled_from(["%s", "${%s}", "${calc:%s}", "${shared:%s}", "$<%s>"]), odd_text)
-def test_references(form, text):
+def test_runaway_references_are_refused(form, text):
     with contextlib.suppress(ConfigError):
         assert to_dict(load_config(BASE | {"x": form % text}))["b"] == BASE["a"]
 

@@ -33,12 +33,12 @@ BASE = dict(
         ("layers['head.bias']=2", "layers", {"head.bias": 2}),
     ],
 )
-def test_values(override, key, value):
+def test_a_value_is_a_literal_or_else_text(override, key, value):
     result = to_dict(load_config(BASE, [override]))[key]
     assert (result, type(result)) == (value, type(value))
 
 
-def test_through_references(work):
+def test_an_override_reaches_through_references(work):
     body = "a=Box(k=1), copy='${a}', alias='${shared:a}'"
     built = instantiate(work.load(body, overrides=["copy.k=2", "alias.j=3"]))
     assert (built["a"].options, built["copy"].options) == ({"k": 1, "j": 3}, {"k": 2, "j": 3})
@@ -65,6 +65,6 @@ def test_a_named_target_decides_when_it_is_built(work):
         ("built.k=1", ["built while its file loaded", "main.py:8"]),
     ],
 )
-def test_mistakes(work, override, words):
+def test_a_faulty_override_is_refused_with_its_fix(work, override, words):
     body = "box = Box()\nbox.grow()\nreturn dict(n=1, layer=Layer(1, 2), wide=Wide(), built=box)"
     work.refusal(lambda: work.load(body, overrides=[override]), repr(override), *words)

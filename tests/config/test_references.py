@@ -33,13 +33,13 @@ CONTEXT = dict(n=4, key="deep", word="cat", sizes=[1, dict(deep=2)], group=dict(
         ("C:\\data\\$5", "C:\\data\\$5"),
     ],
 )
-def test_forms(text, value, monkeypatch):
+def test_each_form_gives_its_value(text, value, monkeypatch):
     monkeypatch.setenv("NEKO_TEST", "from the environment")
     assert to_dict(load_config(CONTEXT | {"x": text}))["x"] == value
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated")
-def test_a_users_resolver():
+def test_a_users_resolver_is_asked():
     OmegaConf.register_new_resolver("sibling", lambda name, *, _parent_: _parent_[name] + 1, replace=True)
     assert load_config({"a": {"n": "${calc:1 + 1}", "x": "${sibling:n}"}}).a.x == 3
 
@@ -95,11 +95,11 @@ def test_a_computed_number_is_computed_once(work):
         ("group=dict(x='???')", ["group.x=VALUE"]),
     ],
 )
-def test_mistakes(work, body, words):
+def test_a_faulty_reference_is_refused_with_its_fix(work, body, words):
     work.refusal(lambda: instantiate(work.load(body)), *words)
 
 
-def test_omegaconf_both_ways(work):
+def test_a_config_goes_to_omegaconf_and_back(work):
     config = work.load("box = Box(k='$<n>')\nreturn dict(n=1, m='${calc:${n} + 1}', a=box, b=box, layer=Layer(1, 2))")
     converted = to_omegaconf(config)
     assert (converted.m, converted.b.k, converted.layer._target_) == (2, 1, "toys.Layer")

@@ -19,7 +19,7 @@ def written(work, config, format="py"):
     return work.write(f"written.{format}", text)
 
 
-def test_names():
+def test_only_a_names_last_word_makes_a_secret():
     secret = ["HF_TOKEN", "token", "db-password", "apiKey", "AWS_SECRET_ACCESS_KEY", "client_secret", "GIT_CREDENTIAL"]
     ordinary = [
         "pad_token",

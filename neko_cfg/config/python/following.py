@@ -34,25 +34,36 @@ class Follower:
         """Run again the statements that computed something from a variable, with all that they need as it then was."""
         lines = {id(frame.f_globals): frame.f_lineno for frame in config_frames() if frame.f_code.co_name == "<module>"}
         statements, setter = list(self._finished_statements(lines, changed[0])), running_setter()
-        stale, again = {changed}, set[Statement]()
-        while due := [part for part in statements if part not in again and self._is_due(part, changed, stale)]:
-            for statement in due:
-                again.add(statement)
-                if _is_own(statement, lines, setter):
-                    stale |= statement.binds if self._follows_in_setter(statement, changed, stale) else set()
-                    continue
-                later = [other.changes for other in statements[statements.index(statement) :]]
-                needed = statement.changes | (statement.reads & set().union(*later))
-                stale |= {variable for variable in needed if not self._is_set(variable)}
-        chosen = [part for part in statements if part in again and not self._is_superseded(part)]
+        own = {statement for statement in statements if _is_own(statement, lines, setter)}
+        stale, due = self._spread(changed, statements, own)
         chosen = [
-            part for part in chosen if not _is_own(part, lines, setter) or self._follows_in_setter(part, changed, stale)
+            statement
+            for statement in statements
+            if statement in due and not self._is_superseded(statement)
+            if statement not in own or self._follows_in_setter(statement, changed, stale)
         ]
         self._refuse_what_cannot_follow(chosen, changed, stale)
         for statement in chosen:
             futures = [part for part in self._statements[statement.module] if _is_future_import(part)]
             self._execute([*futures, statement.syntax], statement.module)
         return stale
+
+    def _spread(
+        self, changed: Variable, statements: list[Statement], own: set[Statement]
+    ) -> tuple[set[Variable], set[Statement]]:
+        """The variables that a change makes stale, and the statements that touch one. `own` are the setter's."""
+        stale, due = {changed}, set[Statement]()
+        while found := [part for part in statements if part not in due and self._is_due(part, changed, stale)]:
+            due.update(found)
+            for statement in found:
+                if statement not in own:
+                    # What it read and a later statement changed must first be put back, by running its makers again.
+                    changed_later = set().union(*(later.changes for later in statements[statements.index(statement) :]))
+                    needed = statement.changes | (statement.reads & changed_later)
+                    stale |= {variable for variable in needed if not self._is_set(variable)}
+                elif self._follows_in_setter(statement, changed, stale):
+                    stale |= statement.binds
+        return stale, due
 
     def refuse_stale_ordinary(self, changed: Variable, origin: Origin | None) -> None:
         """An ordinary module cannot be run again, so whatever it computed from a variable must be set as well."""

@@ -13,7 +13,7 @@ from typing import Any
 from ..capture import ITERATORS, VIEWS
 from ..errors import ConfigError
 from ..text import has_reference
-from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, Origin, container
+from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, Origin, container, is_constant
 from .frames import run_at
 from .functions import ConfigFunction, disable_neko_cfg
 from .literals import ATTRIBUTE, CALL, CONSTANT, NAME, SEQUENCE, Plan, known_value, tree_of
@@ -128,17 +128,22 @@ class Interpreter:
             session.open_tries -= step
 
     def operate(self, index: int, name: str, left: Any, right: Any) -> Any:
+        """`name` is that of the operator's syntax, such as `Add`, or `iAdd` for `+=`."""
         session, site = SESSION.get(), self._sites[index]
         left, right = session.need(left, strict=False), session.need(right, strict=False)
-        plain_name, kinds = name.removeprefix("i"), (type(left), type(right))
-        is_foreign = name != plain_name and kinds[0] is not tuple and session.origins_of(left) is None
-        if kinds[0] is str and ((plain_name == "Mod" and "%" in left) or (plain_name == "Add" and kinds[1] is str)):
-            only_joins = plain_name == "Add" or not re.search(r"%[^s%]", left)
-            right = session.use(right, strict=not only_joins)  # a reference may be joined into longer text
-        elif is_foreign or not all(kind in _OWNABLE or kind is int for kind in kinds):
+        is_in_place, sign = name.startswith("i"), name.removeprefix("i")
+        changes_outside = is_in_place and type(left) is not tuple and session.origins_of(left) is None
+        if changes_outside and not is_constant(left):
+            session.before_changing(left)
+        if type(left) is str and sign == "Add" and type(right) is str:
+            pass  # a reference may be joined into longer text
+        elif type(left) is str and sign == "Mod" and "%" in left:
+            only_joins = not re.search(r"%[^s%]", left)
+            right = session.use(right, strict=not only_joins)
+        elif changes_outside or not {type(left), type(right)} <= _OWNABLE | {int}:
             left, right = session.use(left), session.use(right)
-        result = getattr(operator, f"__{name[: -len(plain_name)]}{_OPERATORS[plain_name]}__")(left, right)
-        if type(result) in _PLAIN and not is_foreign:
+        result = getattr(operator, f"__{'i' * is_in_place}{_OPERATORS[sign]}__")(left, right)
+        if type(result) in _PLAIN and not changes_outside:
             session.own(result, inherited_origins(session, result, (left, right), site.origin))
         return result
 

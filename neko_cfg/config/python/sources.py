@@ -84,8 +84,9 @@ def direct_sources(call: Node) -> list[Any]:
     target = call[TARGET]
     found = [source for key, part in call.items() if key != TARGET for source in _sources_in(part)]
     receiver: Any = call.get(SELF)
-    if is_call(receiver) and is_method_name(target) and target[1:] in _DRAWING:
-        found += [receiver] * (type(receiver[TARGET]) is FunctionType)
+    is_from_helper = is_call(receiver) and type(receiver[TARGET]) is FunctionType
+    if is_from_helper and is_method_name(target) and target[1:] in _DRAWING:
+        found.append(receiver)
     elif target is next:
         found += [part for part in call.get(ARGS, ())[:1] if is_call(part)]
     return found + owning_source(target)

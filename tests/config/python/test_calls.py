@@ -81,7 +81,7 @@ def test_a_needed_call_runs(work, body, value):
     assert to_dict(work.load(body)) == {"x": value}
 
 
-def test_the_stored_forms(work):
+def test_partials_methods_and_attributes_are_stored_as_calls(work):
     toys = work.toys
     config = work.load("a=partial(Box, 1, k=2), b=Box().with_label('x'), c=Box().size")
     assert to_dict(config) == {
@@ -138,7 +138,7 @@ def test_aliases_are_recognised(work):
     assert work.toys.made == [config.now]
 
 
-def test_closures_methods_and_private_names():
+def test_closures_methods_and_private_names_keep_their_meaning():
     width = 3
 
     class Base:
@@ -157,7 +157,7 @@ def test_closures_methods_and_private_names():
     assert Recipe().part() == {"call": {"_target_": max, "_args_": [3, 20]}, "now": 1}
 
 
-def test_a_notebook_cell(monkeypatch):
+def test_a_function_of_a_notebook_cell_is_rewritten(monkeypatch):
     import linecache
 
     cell = "@neko_cfg\ndef make_cfg():\n    return dict(x=abs(-1))\n"
@@ -196,7 +196,7 @@ def test_an_exception_keeps_its_real_place(work):
         ("block = disable_neko_cfg\nwith block:\n    return dict()", ["with disable_neko_cfg:"]),
     ],
 )
-def test_mistakes(work, body, words):
+def test_faulty_config_code_is_refused_with_its_line(work, body, words):
     work.refusal(lambda: work.load(body), *words)
 
 

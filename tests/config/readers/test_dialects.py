@@ -76,7 +76,7 @@ def test_what_is_not_read_is_refused(work, text, words):
     work.refusal(lambda: load_config(work.write("child.py", text)), *words)
 
 
-def test_update_and_merge_through_base(work):
+def test_update_and_merge_through_base_go_deep(work):
     work.write("p.py", "a = dict(z=dict(p=1))\nb = dict(z=dict(p=1))")
     text = "_base_ = 'p.py'\n_base_.a.update(z=dict(q=2))\n_base_.b.merge(dict(z=dict(_delete_=True, q=2)))"
     assert load_config(work.write("c.py", text)) == dict(a=dict(z=dict(p=1, q=2)), b=dict(z=dict(q=2)))
@@ -89,7 +89,7 @@ def test_update_and_merge_through_base(work):
         ("a.yaml", "n: {{$COUNT:80}}\nm: {{'$UNSET_HERE:1.5'}}\nroot: '{{$UNSET_HERE:data}}/{{$COUNT:}}'"),
     ],
 )
-def test_environment_placeholders(work, monkeypatch, name, text):
+def test_environment_placeholders_are_filled_in(work, monkeypatch, name, text):
     monkeypatch.setenv("COUNT", "20")
     assert repr(to_dict(load_config(work.write(name, text)))) == repr(dict(n=20, m=1.5, root="data/20"))
 

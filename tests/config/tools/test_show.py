@@ -77,7 +77,7 @@ def test_what_cannot_be_written_is_refused_by_key(work, body, format):
     work.refusal(lambda: show(work.python(body), format=format), "a.x", "cannot be written", "main.py:")
 
 
-def test_tree_and_json(work):
+def test_the_tree_and_json_forms_show_the_values(work):
     config = work.python("return dict(\n  x=partial(Layer, 1,\n  bias=(1, 2)))")
     assert [" ".join(line.split()) for line in show(config).splitlines()] == [
         "x: Layer (partial) # main.py:8", "inputs: 1 # main.py:8", "bias: (1, 2) # main.py:9",
@@ -85,7 +85,7 @@ def test_tree_and_json(work):
     assert json.loads(show(config, format="json"))["x"]["_target_"] == "toys.Layer"
 
 
-def test_explain(work):
+def test_explain_says_who_set_a_key(work):
     work.write("a.yaml", "base: 1\nrate: ${base}\ngroup:\n  lr: 0.1\n  gone: 1\nuser: lr ${group.lr}")
     work.write("b.yaml", "_base_: a.yaml\ngroup:\n  _replace_: true\n  lr: 0.2")
     found = explain("b.yaml", "group.lr", ["group.lr=${rate}"])
@@ -100,7 +100,7 @@ def test_explain(work):
     work.refusal(lambda: explain("b.yaml", "group.rl"), "no key 'rl'")
 
 
-def test_diff(work):
+def test_diff_lists_the_keys_that_differ(work):
     one = work.python("a=Layer(1, 2), b=dict(c=dict(d=1)), f=lambda: n, t=(1,)", "n = 1", name="one")
     other = work.python("a=Layer(1, outputs=3), e=1.0, f=lambda: n, t=[1]", "n = 2", name="other")
     found = diff(one, other)

@@ -16,13 +16,13 @@ TEXTS = {
 
 @pytest.mark.parametrize("suffix", TEXTS)
 @pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_saved_variants(work, suffix, encoding, newline):
+def test_a_file_reads_the_same_however_it_was_saved(work, suffix, encoding, newline):
     path = work.write(f"配置 文件/my first-config.{suffix}", TEXTS[suffix].replace("\n", newline).encode(encoding))
     assert load_config(path) == {"name": "图像", "sizes": [1, 2]}
 
 
 @pytest.mark.parametrize("suffix", TEXTS)
-def test_empty_files_and_other_encodings(work, suffix):
+def test_empty_files_load_and_other_encodings_are_named(work, suffix):
     assert load_config(work.write(f"empty.{suffix}", "")) == {}
     for encoding in ("gbk", "utf-16"):
         work.refusal(
@@ -66,11 +66,11 @@ def test_anchors_give_independent_copies(work):
         ("a.py", "_base_ = []\nx = 1，2", ["not valid Python", "a.py:2"]),
     ],
 )
-def test_mistakes(work, name, text, words):
+def test_a_faulty_file_is_refused_with_its_cause(work, name, text, words):
     work.refusal(lambda: load_config(work.write(name, text)), *words)
 
 
-def test_mmcv_files(work):
+def test_an_mmcv_files_variables_are_its_keys(work):
     work.write(
         "base/net.py", "import os\nmodel = dict(type='Net', head=dict(a=1), neck=dict(a=1))\nsizes = [len('ab')]"
     )
