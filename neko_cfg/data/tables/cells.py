@@ -26,7 +26,9 @@ def number_advice(cell: str) -> str:
         return "If it is a date, write the column's dates like 2024-01-31."
     if re.fullmatch(r"[-+]?\d+([,.'\s]\d+)+", cell):
         return "Save the column without thousands separators, and with one kind of decimal mark."
-    return "Correct it, with no unit or sign of a currency, or leave it empty."
+    if re.search(r"\d", cell):
+        return "Write the number alone, with no unit or sign of a currency."
+    return "Other cells there are numbers: correct it, or leave it empty."
 
 
 def starts_like_a_number(cell: str) -> bool:
@@ -35,8 +37,8 @@ def starts_like_a_number(cell: str) -> bool:
 
 
 def class_name(label: Any) -> str:
-    """A spreadsheet writes class 3 as 3.0, and macOS stores accents apart from their letters."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(label).strip()))
+    """A spreadsheet writes class 3 as 3.0, and macOS stores accents apart, and a fixed-width export pads with NULs."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(label).strip().rstrip("\0")))
 
 
 def folded(name: str) -> str:
