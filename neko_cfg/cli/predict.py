@@ -81,5 +81,6 @@ def _print(answers: list[Any], top: int, as_json: bool, key: str) -> None:
         rows = []
         for answer in answers:
             likeliest = "  ".join(f"{name} {share:.1%}" for name, share in list(answer.probabilities.items())[:top])
-            rows.append((answer.name or "", likeliest or format_value(answer.output.tolist())))
+            shown = answer.value if isinstance(answer.value, str) else format_value(answer.output.tolist())
+            rows.append((answer.name or "", likeliest or shown))
         print_table(rows)

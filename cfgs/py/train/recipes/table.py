@@ -28,6 +28,11 @@ def label_spread(rows):
     return 1.0 if rows.classes else float(rows.labels.std(dtype="float64")) or 1.0
 
 
+def batch_size_for(rows):
+    """About a hundred steps to an epoch, so that a large table takes little longer than a small one."""
+    return min(max(len(rows) // 100, 32), 4096)
+
+
 def loss_for(rows):
     if rows.classes:
         return LossContainer(CrossEntropyLoss())
@@ -55,7 +60,7 @@ def make_cfg():
         categorical=[],  # columns whose numbers are names, such as a postcode
         skip_unlabelled=False,
         valid_fraction=0.2,
-        batch_size=64,
+        batch_size=batch_size_for(rows),
 
         model=dict(wrapper=TableMLP(
             in_features=input_width(training), outputs=output_width(rows), hidden=[128, 128],
