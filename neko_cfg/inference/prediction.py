@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..config.errors import ConfigError
 from ..data.dataset import BaseDataset
 from ..data.sources import Source
 from ..data.task import Decoded, Piece, Task
@@ -57,9 +55,6 @@ class Predictor:
 
     def __init__(self, stored: StoredRun) -> None:
         data = stored.data
-        if data.task is None and "input" in data.inputs:  # format 1 stored nothing of a table's columns
-            with contextlib.suppress(ConfigError):
-                data.open_training()
         self.network, self.classes, self.is_multi_label = stored.model.network, data.classes, data.is_multi_label
         self.inputs, self.fitted = data.inputs, data.fitted
         self.task = Task.restored(data.task) if data.task else Task()

@@ -1,4 +1,4 @@
-"""A stored run, opened: its model with the weights of one checkpoint. No data is read."""
+"""A stored run, opened: its model with the weights of one checkpoint."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..backend.cluster import Cluster
+from ..config.errors import ConfigError
 from ..runs.checkpoints import Checkpoints
 from ..runs.folder import RunFolder
 from ..train.assembly import Assembly
@@ -28,6 +29,15 @@ class StoredRun:
         self.model.wrapper.set_train(False)
         self.data = RunData(self.assembly, Cluster())
         self.data.load_state_dict(self.checkpoint.state["data"])
+        if "fitted" not in self.checkpoint.state["data"] and "input" in self.data.inputs and not is_for_export:
+            self._recall_columns()
+
+    def _recall_columns(self) -> None:
+        """Format 1 stored nothing of a table's columns. The training file, if it is still there, has their names."""
+        training = RunData(self.assembly, Cluster())
+        with contextlib.suppress(ConfigError):
+            training.open_training()
+            self.data.fitted, self.data.task = training.fitted, training.task
 
     def tell(self, notes: Iterable[str]) -> None:
         """On standard error, since standard output may be going into a file of predictions."""

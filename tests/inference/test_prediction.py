@@ -84,6 +84,17 @@ def test_a_failure_loses_no_file(trained, work, monkeypatch):
     assert (out.read_text(), [name for name in os.listdir() if "out" in name]) == ("earlier", ["out.csv"])
 
 
+def test_the_recipe_scores_another_file_by_name_and_resumes_with_a_new_category(work):
+    flats(100, 0).to_csv("flats.csv", index=False)
+    flats(30, 1)[["price", "town", "area"]].to_csv("test.csv", index=False)
+    run = train(RECIPE, ["data=flats.csv", "target=price", "train.train_epochs=1", "+hooks.plot=None"]).folder.path
+    with open("flats.csv", "a", encoding="utf-8") as file:
+        file.write("50,Rome,200000\n")
+    resume(run, ["train.train_epochs=2"])
+    errors = [answer.value for answer in load_run(run)("test.csv")] - flats(30, 1).price
+    assert evaluate(run, ["test_data=test.csv"])["mae"] == pytest.approx(errors.abs().mean(), 1e-4)
+
+
 def test_a_table_with_no_header_may_leave_out_its_target(runs):
     runs.work.write("a.csv", "".join(f"{'abc'[row % 3]},{row},1,2,{row % 3}\n" for row in range(9)))
     run = runs.train("data_train=dict(one=TableSource('a.csv', 0, _replace_=True)), evaluator=None").folder.path
@@ -173,5 +184,8 @@ def test_a_run_of_format_1_over_a_table_or_a_label_file_opens_whole(runs, name):
     shutil.copytree(Path(__file__).parent / "stored", ".", dirs_exist_ok=True)
     assert evaluate(name)["acc"] == runs.column(name, "eval/acc")[-1]
     assert len(load_run(name)({"table": "table.csv", "labels": "photos"}[name])) == 6
+    if name == "table":
+        pandas.read_csv("table.csv")[["x", "Unnamed: 0", "kind"]].to_csv("swapped.csv", index=False)
+        assert evaluate(name, ["evaluator.dataset.source.path=swapped.csv"]) == evaluate(name)
     resume(name, ["train.train_epochs=2"])
     assert runs.column(name, "epoch")[-1] == 2

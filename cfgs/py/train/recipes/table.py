@@ -11,7 +11,7 @@ from neko_cfg.train.loss import CrossEntropyLoss, LossContainer
 from neko_cfg.train.schedules import CosineSchedule
 
 
-# A run stores the numbers that these four give, so that it can predict without the table.
+# A run stores the numbers that these functions give, so that it can predict without the table.
 def input_width(dataset):
     return len(dataset[0]["input"])
 
@@ -33,21 +33,26 @@ def batch_size_for(rows):
     return min(max(len(rows) // 100, 32), 4096)
 
 
-def loss_for(rows):
+def loss_for(rows, spread):
     if rows.classes:
         return LossContainer(CrossEntropyLoss())
-    return LossContainer(nn.MSELoss(), weight=label_spread(rows) ** -2)
+    return LossContainer(nn.MSELoss(), weight=spread**-2)
 
 
 def metrics_for(rows):
     return dict(acc=Accuracy(), confusion=ConfusionMatrix()) if rows.classes else dict(rmse=RMSE(), mae=MAE(), r2=R2())
 
 
+def rows_to_score(held_out, path, **columns):
+    return held_out if path is None else TableSource(path, classify=bool(held_out.classes), **columns)
+
+
 def make_cfg():
-    table = TableSource(
-        path=ref("data"), target=ref("target"), classify=ref("classify"), scale=True,
-        ignore=ref("ignore"), categorical=ref("categorical"), skip_unlabelled=ref("skip_unlabelled"),
+    columns = dict(
+        target=ref("target"), ignore=ref("ignore"), categorical=ref("categorical"),
+        skip_unlabelled=ref("skip_unlabelled"),
     )
+    table = TableSource(path=ref("data"), classify=ref("classify"), scale=True, **columns)
     rows = Split(data=table, train=True, valid_fraction=ref("valid_fraction"))
     held_out = Split(data=table, train=False, valid_fraction=ref("valid_fraction"))
     training = BaseDataset(source=rows, batch_size=ref("batch_size"))
@@ -60,6 +65,7 @@ def make_cfg():
         categorical=[],  # columns whose numbers are names, such as a postcode
         skip_unlabelled=False,
         valid_fraction=0.2,
+        test_data=None,  # a file to score in place of the rows that are held out
         batch_size=batch_size_for(rows),
 
         model=dict(wrapper=TableMLP(
@@ -68,8 +74,11 @@ def make_cfg():
         )),
         data_train=dict(dataset1=training),
         train=dict(
-            train_epochs=30, loss=replace(loss_for(rows)), log_step=200,
+            train_epochs=30, loss=replace(loss_for(rows, label_spread(rows))), log_step=200,
             optimizer=dict(learning_rate=3e-3), lr_scheduler=CosineSchedule(),
         ),
-        evaluator=Evaluator(dataset=BaseDataset(source=held_out, batch_size=1024), metrics=metrics_for(rows)),
+        evaluator=Evaluator(
+            dataset=BaseDataset(source=rows_to_score(held_out, ref("test_data"), **columns), batch_size=1024),
+            metrics=metrics_for(rows),
+        ),
     )
