@@ -11,7 +11,7 @@ from ..config.partials import as_object
 from ..config.tree import TARGET
 from ..data.dataset import BaseDataset
 from ..data.lists import DataLoaders, TfmdDL, TfmdLists
-from ..data.sources import Source
+from ..data.sources import Source, Stream
 from ..data.task import RawSamples
 from .stored import StoredRun
 
@@ -33,7 +33,7 @@ class EvaluationSteps:
     def _built(self, source: Source) -> BaseDataset:
         assembly, recipe = self._stored.assembly, self._recipe()
         target = recipe.get(TARGET) if isinstance(recipe, Mapping) else None
-        if isinstance(target, type) and issubclass(target, Source):  # a bare source has no steps
+        if isinstance(target, type) and issubclass(target, (Source, Stream)):  # a bare source has no steps
             return BaseDataset(source)
         keywords = dict(source=source) if isinstance(recipe, Mapping) and "source" in recipe else {}
         with assembly.inputs.building():
@@ -45,7 +45,7 @@ class EvaluationSteps:
             return data if keywords else BaseDataset(source, data.handler, data.batch_handler, data.bucket)
         if hasattr(data, "handler") and hasattr(data, "batch_handler"):
             return BaseDataset(source, data.handler, data.batch_handler)
-        if isinstance(data, Source):
+        if isinstance(data, (Source, Stream)):
             return BaseDataset(source)
         raise ConfigError(
             "the run's dataset does not say how to read a sample.", fix="evaluate with a BaseDataset or a Datasets."

@@ -84,6 +84,7 @@ def test_a_failure_loses_no_file(trained, work, monkeypatch):
     assert (out.read_text(), [name for name in os.listdir() if "out" in name]) == ("earlier", ["out.csv"])
 
 
+@pytest.mark.slow
 def test_the_recipe_scores_another_file_by_name_and_resumes_with_a_new_category(work):
     flats(100, 0).to_csv("flats.csv", index=False)
     flats(30, 1)[["price", "town", "area"]].to_csv("test.csv", index=False)

@@ -6,7 +6,7 @@ from cfgs.py.train import train_base
 from neko_cfg import ref, replace
 from neko_cfg.data import BaseDataset, Split, TableSource
 from neko_cfg.evaluate import MAE, R2, RMSE, Accuracy, ConfusionMatrix, Evaluator
-from neko_cfg.models.tabular import TableMLP
+from neko_cfg.models import TableMLP
 from neko_cfg.train.loss import CrossEntropyLoss, LossContainer
 from neko_cfg.train.schedules import CosineSchedule
 
