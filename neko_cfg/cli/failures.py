@@ -50,5 +50,6 @@ def reported() -> Iterator[None]:
         message = str(error) if is_ours else describe(error)
         heading = ["Traceback of your code (most recent call last):\n"] if frames else []
         hint = "" if is_ours else "\nSet NEKO_TRACEBACK=1 for the whole traceback."
+        hint += "".join(f"\n{note}" for note in getattr(error, "__notes__", ()) if is_ours)
         print("".join([*heading, *frames, f"Error: {message}{hint}"]), file=sys.stderr, flush=True)
         sys.exit(MISTAKE if isinstance(error, ConfigError) else FAILURE)

@@ -11,10 +11,11 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from .. import tools
 from ..config.errors import ConfigError
 from ..config.files import SUFFIXES
 from ..config.overrides import split_values
-from ..runs.script import Script, checked
+from ..runs.script import Script
 from ..runs.signals import INTERRUPTED
 from ..runs.summary import Ranking
 from ..runs.sweeps.sweep import Sweep, SweepOptions
@@ -32,6 +33,7 @@ def main(
     *,
     maximize: str | None = None,
     minimize: str | None = None,
+    check: bool = True,
     as_omegaconf: bool | None = None,
     config_path: str | None = None,
     config_name: str | None = None,
@@ -42,7 +44,7 @@ def main(
     `config` is what `load_config` takes. A path starts at the script's folder or, failing that, the working directory.
     The function gets the unbuilt config and, if it has a parameter `run`, a `Run`. What it returns is the result.
     `maximize` or `minimize` names the score by which runs are ranked. With `as_omegaconf`, or a first parameter that
-    is annotated `DictConfig`, the config comes as one.
+    is annotated `DictConfig`, the config comes as one. `check=False` leaves out the check.
 
     `config_path` and `config_name` are Hydra's way to name the file; `version_base` has no effect.
 
@@ -61,7 +63,7 @@ def main(
             if arguments or keywords:
                 return function(*arguments, **keywords)
             with reported():
-                _CommandLine(function, config, config_path, ranking, as_omegaconf).run()
+                _CommandLine(function, config, config_path, ranking, as_omegaconf, check).run()
             return None  # a console script would take any other value for a failure
 
         return entry
@@ -79,11 +81,12 @@ class _CommandLine:
         config_folder: str | None,
         ranking: Ranking | None,
         as_omegaconf: bool | None,
+        checks: bool,
     ) -> None:
         file = Path(inspect.getfile(inspect.unwrap(function))).absolute()
         self._is_file, self._ranking, self._summary = file.is_file(), ranking, inspect.getdoc(function)
         name = file.parent.name if file.stem == "__main__" else file.stem
-        self._script = Script(function, name if self._is_file else function.__name__, as_omegaconf)
+        self._script = Script(function, name if self._is_file else function.__name__, as_omegaconf, checks)
         self._default = _found(config, [file.parent, Path()]) if isinstance(config, (str, os.PathLike)) else config
         self._config_folder = (
             self._default.parent if isinstance(self._default, Path) else file.parent / (config_folder or "")
@@ -102,9 +105,9 @@ class _CommandLine:
         self,
         context: typer.Context,
         overrides: Overrides = None,
-        config: Annotated[
-            str | None,
-            Option("--config", "--config-name", metavar="FILE", help="Use this config, or that of this run."),
+        config: Annotated[str | None, Option(metavar="FILE", help="Use this config, or that of this run.")] = None,
+        name: Annotated[
+            str | None, Option("--config-name", "-cn", metavar="NAME", help="Use this neighbour of the usual config.")
         ] = None,
         resume: Annotated[Path | None, Option(metavar="RUN", help="Run again in this folder, with its config.")] = None,
         axes: Axes = None,
@@ -117,13 +120,18 @@ class _CommandLine:
         jobs: Jobs = None,
         slurm: SlurmOptions = None,
         cfg_options: CfgOptions = False,
+        wants_config: Annotated[bool, Option("--show", help="Print the merged config, and run nothing.")] = False,
         wants_help: Annotated[bool, Option("--help", "-h", help="Show this, with the config's keys.")] = False,
     ) -> None:
+        config = config or (name and str(self._config_folder / name))
         source = self._default if config is None else _found(config, [Path(), self._config_folder])
         source, overrides, axes = {} if source is None else source, list(overrides or ()), list(axes or ())
         if wants_help:
             print(context.get_help(), flush=True)
             print(_keys_and_choices(source, overrides))
+            return
+        if wants_config:
+            print(tools.show(source, overrides), end="")
             return
         if multirun:
             axes += [text for text in overrides if len(split_values(text.partition("=")[2]) or ()) > 1]
@@ -152,7 +160,7 @@ class _CommandLine:
             source=source,
             command=[sys.executable, *_interpreter_arguments()],
             typed=[*_typed_command(), *(["--config", config] if config else [])],
-            checked=checked,
+            checked=self._script.checked,
             modules=self._script.modules(),
             ranking=ranking,
             record={"script": {}} | ({"best": ranking._asdict()} if ranking else {}),
@@ -178,9 +186,7 @@ def _typed_command() -> list[str]:
 
 
 def _keys_and_choices(source: Any, overrides: list[str]) -> str:
-    from ..tools import options
-
-    found = options(source, overrides)
+    found = tools.options(source, overrides)
     groups = [f"  {line}" for line in found.choices_table().splitlines()]
     lines = ["", "Groups, set as GROUP=CHOICE:", *groups] if groups else []
     lines += ["", "Keys, set as KEY=VALUE:", aligned([f"  {k}", v] for k, v in list(found.keys.items())[:_MOST_KEYS])]

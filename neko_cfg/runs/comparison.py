@@ -252,13 +252,18 @@ def _ranked_by(row: Row, ranking: Ranking) -> float | None:
 
 def _mean_curves(runs: list[Summary], names: list[str]) -> dict[str, Curve]:
     """At the steps that all the runs have."""
-    curves = {}
-    for name in names:
-        first, *others = (dict(run.curve(name)) for run in runs)
-        steps = [step for step in first if all(step in other for other in others)]
-        if steps:
-            curves[name] = [(step, statistics.fmean(curve[step] for curve in (first, *others))) for step in steps]
-    return curves
+    points: dict[str, dict[float, list[float]]] = {name: {} for name in names}
+    for run in runs:
+        records = run.folder.metrics()
+        for name, values in points.items():
+            for step, value in {record["step"]: record[name] for record in records if name in record}.items():
+                if is_number(value):
+                    values.setdefault(step, []).append(value)
+    curves = {
+        name: [(step, sum(found) / len(runs)) for step, found in values.items() if len(found) == len(runs)]
+        for name, values in points.items()
+    }
+    return {name: curve for name, curve in curves.items() if curve}
 
 
 def _short_names(keys: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..config.errors import NeedsBuilding
 from ..config.references import Resolver
-from ..config.text import escape
+from ..config.text import escape, has_reference
 from ..config.tree import CONTAINERS, Ready
 from ..config.view import Config, located
 
@@ -16,7 +16,11 @@ _HYDRAS_FOLDER = re.compile(r"\$\{\s*hydra\s*:\s*(runtime\.output_dir|run\.dir)"
 
 
 def wanted_folder(config: Config, name: str) -> str:
-    """`exp_dir`, if it can be known without making a call; otherwise runs/NAME."""
+    """`exp_dir`, if it can be known without making a call; otherwise runs/NAME. Hydra's override for it counts too."""
+    for override in reversed(located(config)[0].overrides):
+        key, _, text = override.partition("=")
+        if key.lstrip("+") == "hydra.run.dir" and not has_reference(text):
+            return text.strip("'\"")
     resolver, value = Resolver(located(config)[0].root), None
     if "exp_dir" in config:
         try:

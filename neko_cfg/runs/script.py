@@ -65,8 +65,8 @@ class Run:
 class Script:
     """`function` takes the config and, if it has a second parameter, a `Run`."""
 
-    def __init__(self, function: Callable[..., Any], name: str, as_omegaconf: bool | None = None) -> None:
-        self._function, self.name = function, name
+    def __init__(self, function: Callable[..., Any], name: str, as_omegaconf: bool | None, checks: bool) -> None:
+        self._function, self.name, self._checks = function, name, checks
         parameters = list(inspect.signature(function).parameters.values())
         others = [part for part in parameters[1:] if part.kind not in (part.VAR_POSITIONAL, part.VAR_KEYWORD)]
         if not parameters or any(part.name != "run" and part.default is part.empty for part in others):
@@ -80,8 +80,16 @@ class Script:
         """The digests of the script, and of the user's modules that it imports."""
         return module_digests(load_config({"function": inspect.unwrap(self._function)}))
 
+    def checked(self, load: Callable[[], Config]) -> Config:
+        config = load()
+        if self._checks and (problems := Checker(located(config)[0]).problems):
+            error = problems[0] if len(problems) == 1 else ConfigErrors(problems)
+            error.add_note("If the config is right as it is, give @main check=False.")
+            raise error
+        return config
+
     def start(self, source: Any, overrides: Sequence[str], ranking: Ranking | None) -> None:
-        config = checked(lambda: open_config(source, overrides))
+        config = self.checked(lambda: open_config(source, overrides))
         folder = RunFolder.create(wanted_folder(config, self.name), config)
         if placed := placing(config, folder.path):
             config = open_config(source, [*overrides, *placed], located(config)[0].files)
@@ -97,9 +105,9 @@ class Script:
             raise ConfigError(f"{stored} is no run of a script.", fix=f"use neko-train --resume {stored}.")
         with stored.working_directory(overrides if record["config"] else ()) as anchored, stored.held():
             if record["config"]:
-                config = checked(lambda: stored.load_config(anchored))
+                config = self.checked(lambda: stored.load_config(anchored))
             else:
-                config = checked(lambda: load_config(source, [*record["overrides"], *overrides]))
+                config = self.checked(lambda: load_config(source, [*record["overrides"], *overrides]))
             folder = RunFolder(stored.path, config)
             if overrides:
                 folder.save_config(config)
@@ -136,13 +144,6 @@ class Script:
             announce(
                 folder.redacted(f"Finished in {time.monotonic() - started:.1f} s{f': {scores}' if scores else '.'}")
             )
-
-
-def checked(load: Callable[[], Config]) -> Config:
-    config = load()
-    if problems := Checker(located(config)[0]).problems:
-        raise problems[0] if len(problems) == 1 else ConfigErrors(problems)
-    return config
 
 
 def _storable(value: Any) -> Any:

@@ -33,7 +33,9 @@ def test_the_function_gets_the_config_unbuilt_and_only_after_the_check(script, w
     output = script("+layer.outptus=3", "layer.bias=7", status=2)
     assert "2 problems" in output and "Traceback" not in output and not os.path.exists("runs")
     script()
-    assert script.record()["result"]["result"] == 2
+    assert script.record()["result"]["result"] == 2 and "check=False" in output
+    script.write("pass", "'main.py', check=False")
+    script("layer.bias=7")
 
 
 def test_help_shows_the_keys_and_choices_and_runs_nothing(script, work):
@@ -99,6 +101,10 @@ def test_a_hydra_script_needs_only_its_decorator_changed(script, work):
     )
     script("db=postgres")
     assert Path("runs/fit/model").read_text() == "port: 2\n"
+    script("hydra.run.dir=out")
+    assert Path("out/model").read_text() == "port: 1\n" and "port: 2" in script(
+        "-cn", "config", "db=postgres", "--show"
+    )
     script("-m", "db=mysql,postgres")
     assert sorted(path.read_text() for path in Path("runs/fit-sweep").glob("*/model")) == ["port: 1\n", "port: 2\n"]
     assert script("-m", "db=mysql,postgres").count("skipped") == 2
