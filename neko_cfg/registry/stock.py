@@ -17,6 +17,7 @@ _OWN = {
     "models": {
         "models": "GPT LeNet MLP ResNet SmallConvNet gpt2 pretrained_resnet resnet18 resnet20 resnet34 resnet50",
         "models.tabular": "TableMLP",
+        "models.text_classifier": "TextClassifier",
         "models.unet": "UNet",
     },
     "wrapper": {"models.wrapper": "DistillationWrapper SingleWrapper"},
@@ -35,14 +36,14 @@ _OWN = {
     "dataset": {"data": "BaseDataset Datasets TfmdLists"},
     "source": {
         "data": "ArraySource CIFAR10 Digits FashionMNIST ImageFolderSource ImageLabelSource ImageMaskSource "
-        "ImagePairSource IndexSource MNIST Split TableSource UnlabelledSource"
+        "ImagePairSource IndexSource MNIST Split StreamSource TableSource TarSource TextSource UnlabelledSource"
     },
     "sampler": {"data": "ClassBalanced SamplesPerClass Weighted"},
-    "bucket": {"data": "BaseBucket FixedBucket RatioBucket"},
+    "bucket": {"data": "BaseBucket FixedBucket LengthBucket RatioBucket"},
     "handler": {"data.handler": "HandlerChain HandlerGroup ImageHandler LoadImageHandler MixUPHandler SyncHandler"},
     STEP_KIND: {
         "data": "Categorize CenterCrop ColorJitter Compose IntToFloatTensor Normalize Pad Pipeline "
-        "RandomAffine RandomCrop RandomHorizontalFlip RandomResizedCrop RandomVerticalFlip Resize ToTensor"
+        "RandomAffine RandomCrop RandomHorizontalFlip RandomResizedCrop RandomVerticalFlip Resize Tokenize ToTensor"
     },
 }
 
