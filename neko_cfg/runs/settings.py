@@ -13,7 +13,7 @@ from ..config.secrets import is_secret_name
 from ..config.text import escape, has_reference, unescape
 from ..config.tools.outline import Line, outline
 from ..config.tree import CONTAINERS, PARTIAL, TARGET, Node, Ready, format_path
-from ..config.view import Config
+from ..config.view import Config, timeless
 
 _LONGEST = 200
 _VARIABLE = re.compile(r"\boc\.env\s*:\s*(\w+)")
@@ -29,7 +29,7 @@ def settings_of(config: Config, folder: str = "") -> dict[str, Any]:
     References stay as written. A variable of the environment that one reads has the key `$NAME`, with a digest
     in place of its value. Where the run's own `folder` occurs, it reads `<run>`.
     """
-    lines = outline(config)
+    lines = outline(timeless(config))
     settings = {}
     for key, value in _entries(lines):
         if type(value) is str:

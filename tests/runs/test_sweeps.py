@@ -54,6 +54,14 @@ def test_a_variant_is_finished_only_for_the_same_config_and_code(script, work, m
     assert runs_again()
 
 
+def test_the_time_of_day_makes_no_new_variant_and_no_new_folder(script, work):
+    work.write("config.yaml", "defaults: [_self_]\nseed: 0\nname: at ${now:%S.%f}\nexp_dir: out/${name}/${seed}\n")
+    script.write("pass")
+    script("--sweep", "seed=1,2")
+    assert script("--sweep", "seed=1,2").splitlines()[-1].split()[:2] == ["1,2", "skipped"]
+    assert len(neko_cfg.compare("runs/fit-sweep").rows[0].runs) == 2
+
+
 def test_two_sweeps_at_once_run_no_variant_twice(script):
     script.write("Path(f'began-{config.rate}').touch(); wait_for('began-*', 2)")
     sweeps = [script.start("--sweep", "rate=1,2,3") for _ in range(2)]

@@ -36,7 +36,7 @@ class Search(Grid):
         if not (self.ranking or planner.program.can_rank(planned[0].config)):
             raise ConfigError("the search has no score to go by.", fix=_RANKING_FIX)
         self._modules = {path: digest for each in planned for path, digest in each.modules.items()}
-        self.root = planner.root(planned[0])
+        self.root = planner.root(planned)
         # Other ranges, another config or other code make another study, since the old results say nothing of those.
         self._name = short_digest(repr([ranges, self.ranking, [each.digest for each in planned]]))
         optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -61,10 +61,8 @@ class Sweep:
             root = search.root
         else:
             planned = planner.plan_all(combinations(list(options.axes), options.paired))
-            self._grid, root = (
-                Grid([planner.fix(each, planner.root(each)) for each in planned]),
-                planner.root(planned[0]),
-            )
+            root = planner.root(planned)
+            self._grid = Grid([planner.fix(each, root) for each in planned])
         slots = min(options.jobs or (MOST_SLURM_JOBS if slurm and not options.searches else 1), self._grid.total)
         if slurm:
             slurm.prepare(program.command, planner.secret_overrides, slots, root)

@@ -18,7 +18,7 @@ from ...config.text import has_reference
 from ...config.tools.outline import leaf_text, outline
 from ...config.tools.python_writer import to_python
 from ...config.tree import CONTAINERS, walk
-from ...config.view import Config, located
+from ...config.view import Config, located, timeless
 from ..folder import RunFolder, making, open_config
 from ..modules import module_digests
 from ..placing import placing, wanted_folder
@@ -80,7 +80,9 @@ class Planner:
         plain = self._load(overrides)
         config = self._placed(plain, overrides, _ANY_FOLDER)
         modules = self.program.modules | module_digests(config)
-        return Planned(overrides, plain, modules, short_digest(repr([_meaning(config), sorted(modules.values())])))
+        return Planned(
+            overrides, plain, modules, short_digest(repr([_meaning(timeless(config)), sorted(modules.values())]))
+        )
 
     def plan_all(self, combinations: Iterable[tuple[str, ...]]) -> list[Planned]:
         """Report the problems of all together."""
@@ -94,9 +96,11 @@ class Planner:
             raise ConfigErrors(list(problems.values())) if len(problems) > 1 else next(iter(problems.values()))
         return planned
 
-    def root(self, planned: Planned) -> Path:
-        """The sweep's folder."""
-        return RunFolder.named(f"{wanted_folder(planned.config, self.program.name)}-sweep", planned.config).path
+    def root(self, planned: list[Planned]) -> Path:
+        """The sweep's folder. An `exp_dir` that goes by the variant, or by the time, cannot name it."""
+        name = self.program.name
+        wanted = {wanted_folder(config, name) for each in planned for config in (each.config, timeless(each.config))}
+        return RunFolder.named(f"{wanted.pop() if len(wanted) == 1 else f'runs/{name}'}-sweep", planned[0].config).path
 
     def fix(self, planned: Planned, root: Path) -> Variant:
         """The variant's folder, which is made unless it is there. One that has since become another run is passed."""
