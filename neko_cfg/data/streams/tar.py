@@ -10,6 +10,7 @@ import os
 import re
 import tarfile
 import zlib
+from collections import UserDict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,13 +23,20 @@ from .source import Record, StreamSource
 
 _SHARD_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 
+
+def _metadata(content: bytes) -> Any:
+    """No plain dict, whose entries batching would stack: they often differ from sample to sample."""
+    value = json.loads(content)
+    return UserDict(value) if isinstance(value, dict) else value
+
+
 # By a file's extension: the entry that it becomes, unless its name says another, and how it is read.
 _KINDS: dict[str, tuple[str, Callable[[bytes], Any]]] = {
     **dict.fromkeys((suffix[1:] for suffix in IMAGE_SUFFIXES), ("image", bytes)),
     "cls": ("label", int),
     "txt": ("text", lambda content: content.decode("utf-8-sig")),
     "npy": ("input", lambda content: np.load(io.BytesIO(content), allow_pickle=False)),
-    "json": ("json", json.loads),
+    "json": ("json", _metadata),
 }
 
 

@@ -147,7 +147,7 @@ def files_of(index):
         f"./v1.0/{index}.cls": f"{index}\n".encode(),
         f"./v1.0/{index}.txt": f"猫 {index}".encode(),
         f"./v1.0/{index}.depth.npy": saved(lambda file: np.save(file, np.float32(index / 2))),
-        f"./v1.0/{index}.json": json.dumps({"score": index}).encode(),
+        f"./v1.0/{index}.json": json.dumps({"score": index, f"tag {index}": ["x"] * index}).encode(),
     }
 
 
@@ -164,7 +164,12 @@ def test_the_files_of_one_name_in_a_shard_are_one_sample(shards, pattern):
     steps = dict(handler=[LoadImageHandler(), FixedBucket.handler], bucket=FixedBucket(4))
     batch = loader(TarSource(shards / pattern), training=False, batch_size=20, dataset=steps).one_batch()
     assert batch.keys() == {"image", "label", "text", "depth", "json"}
-    assert batch["label"].tolist() == batch["json"]["score"].tolist() == (batch["depth"] * 2).tolist() == [*range(12)]
+    assert (
+        batch["label"].tolist()
+        == [one["score"] for one in batch["json"]]
+        == (batch["depth"] * 2).tolist()
+        == [*range(12)]
+    )
     assert np.asarray(batch["image"])[:, 0, 0, 0].tolist() == [*range(12)]
     assert batch["text"] == [f"猫 {index}" for index in range(12)]
 
