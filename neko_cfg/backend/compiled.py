@@ -186,7 +186,7 @@ class _Version:
 
 
 class _Shapes:
-    """Which shapes of batch are compiled: the first two, the frequent ones, and as many more as have been earned."""
+    """Which shapes of batch are compiled: the first two, the frequent ones, and as many that repeat as were earned."""
 
     def __init__(self) -> None:
         self.calls = self._compiled_calls = 0
@@ -196,10 +196,11 @@ class _Shapes:
     def is_worth_compiling(self, form: Any) -> bool:
         self.calls += 1
         if form not in self._chosen:
-            if len(self._others) < 100:
+            if len(self._others) < 100 or form in self._others:
                 self._others[form] += 1
             is_frequent = self._others[form] >= max(3, self.calls / 10)
-            if not (is_frequent or self._compiled_calls >= _CALLS_FOR_A_COMPILATION * (len(self._chosen) - 1)):
+            is_earned = self._compiled_calls >= _CALLS_FOR_A_COMPILATION * (len(self._chosen) - 1)
+            if not (len(self._chosen) < 2 or is_frequent or (is_earned and self._others[form] > 1)):
                 return False
             self._chosen.add(form)
         self._compiled_calls += 1

@@ -1,4 +1,4 @@
-"""Training in other processes: one to its end, or several under msrun."""
+"""Training in several processes on this machine, under msrun."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -22,19 +21,6 @@ REPORTS = "NEKO_REPORTS"  # names the folder in which each rank leaves its proce
 
 _NOISE = re.compile(r"^\[(INFO|WARNING)\] [A-Z_]+\(\d+.*\n", re.MULTILINE)  # MindSpore logs some lines at any level
 _TOLD = re.compile(r"^Error: rank (\d+) has failed", re.MULTILINE)
-
-
-def run_to_its_end(command: list[str]) -> int:
-    """Run a command and give its status. A signal goes on to it, so that it can save first."""
-    signalled = threading.Event()
-
-    def pass_on() -> None:
-        signalled.set()
-        child.terminate()
-
-    with subprocess.Popen(command) as child, on_signals(pass_on):
-        status = child.wait()
-    return INTERRUPTED if signalled.is_set() else status
 
 
 def launch(arguments: list[str], processes: int) -> int:

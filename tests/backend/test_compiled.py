@@ -231,3 +231,5 @@ def test_shapes_that_never_repeat_are_not_compiled_but_frequent_ones_are():
     shapes = compiled._Shapes()
     chosen = collections.Counter(form for form in [1, 2, 3, 4, 5] * 20 if shapes.is_worth_compiling(form))
     assert min(chosen[form] for form in range(1, 6)) >= 18
+    shapes = compiled._Shapes()
+    assert [shapes.is_worth_compiling(form) for form in [1, 2] * 50 + [3, 3]][-2:] == [False, True]
