@@ -153,3 +153,76 @@ def test_a_childs_variable_wins_whatever_the_order_of_execution(work):
     assert work.load("_base_='left.py'", "import base\nbase.n = 9").x == 9
     assert work.load("_base_=[left]", "import base, left\nbase.n = 9").x == 9
     assert work.load("_base_=[left, right]", "import left, right").x == 2
+
+
+@pytest.mark.parametrize(
+    "parent, child, merged",
+    [
+        ("x=[1, 2]", "x={'_append_': [3], -2: 0}", [0, 2, 3]),
+        ("x=[1, 2]", "x={'-1': 9}", [1, 9]),
+        ("x=1", "x=dict(a='---', b=[1, '---', 2], c=dict(_replace_=True, d=1))", {"b": [1, 2], "c": {"d": 1}}),
+        ("t=dict(s=dict(a=1, b=2)), x='${t}'", "x=dict(s=dict(a='---'))", {"s": {"b": 2}}),
+        ("x=dict(layer1=1)", "x=dict(layer2='---')", {"layer1": 1}),
+        ("x=dict(epochs=1)", "x=dict(epochs=2, epocs='---')", {"epochs": 2}),
+        ("x=dict(a=1)", "pair = tuple(sorted([2, 1]))\nreturn dict(x=dict(a=pair))", {"a": (1, 2)}),
+        ("x=1", "n = five()\nassert n\nreturn dict(x=dict(a=n))", {"a": 5}),
+    ],
+)
+def test_markers_and_indices_are_spent_wherever_they_stand(work, parent, child, merged):
+    assert to_dict(work.inherit(parent, child))["x"] == merged
+
+
+@pytest.mark.parametrize(
+    "parent, child, words",
+    [
+        ("x=[1]", "x={1: 1}", ["no index 1"]),
+        ("x=dict(a=1)", "x=dict(_append_=[1])", ["no parent has a list"]),
+        ("x=Box()", "x={'_args_': 1}", ["must be a list"]),
+        ("x=Box()", "x=dict(_partial_='False')", ["is the text 'False'"]),
+        ("b = Box(o={})\nreturn dict(a=b, b=b)", "a=dict(o=dict(k=1)), b=dict(o=dict(k=2))", ["a.o.k", "b.o.k"]),
+        ("t=dict(a=1), x='${t}'", "x=dict(b='???')", ["x.b", "main.py"]),
+    ],
+)
+def test_a_misplaced_marker_or_edit_is_refused(work, parent, child, words):
+    work.refusal(lambda: instantiate(work.inherit(parent, child)), *words)
+
+
+def test_two_uses_of_a_shared_call_may_edit_different_parts(work):
+    config = work.inherit("b = Box(o={})\nreturn dict(a=b, b=b)", "a=dict(o=dict(j=1)), b=dict(o=dict(k=2))")
+    assert config.a.o == dict(j=1, k=2)
+
+
+def test_a_child_may_name_the_target_and_refer_to_the_positional_arguments(work):
+    built = instantiate(work.inherit("x=Box()", "items=[1], x=dict(_target_='toys.Crate', _args_='${items}')").x)
+    assert (type(built), built.items) == (work.toys.Crate, (1,))
+
+
+def test_an_object_built_while_loading_replaces_the_parents_call(work):
+    built = instantiate(work.inherit("x=Box(k=1)", "box = Crate()\nbox.grow()\nreturn dict(x=box)").x)
+    assert (built.items, built.options) == ((0,), {})
+
+
+def test_a_number_computed_while_loading_can_be_replaced_by_a_dict(work):
+    assert work.inherit("n = five()\nassert n\nreturn dict(x=n)", "x=dict(a=1)").x == dict(a=1)
+
+
+@pytest.mark.parametrize(
+    "parent, child",
+    [
+        ("box = Box(k='${.._k}')\nreturn dict(one=dict(_k=1, x=box), two=dict(_k=2, x=box))", "more=1"),
+        (
+            "one=dict(_k=1, x=Box()), two=dict(_k=2, x=Box())",
+            "box = Box(k='${.._k}')\nreturn dict(one=dict(x=box), two=dict(x=box))",
+        ),
+    ],
+)
+def test_a_shared_calls_relative_references_read_from_its_first_use(work, parent, child):
+    assert instantiate(work.inherit(parent, child).two.x).options == dict(k=1)
+
+
+def test_a_list_that_a_built_object_holds_stays_that_list(work):
+    parent = (
+        "sizes = [1]\nbox, old = Box(sizes), Box()\nbox.grow()\nold.grow()\nreturn dict(b=box, sizes=sizes, old=old)"
+    )
+    built = instantiate(work.inherit(parent, "old=Crate(_replace_=True)"))
+    assert built["sizes"] is built["b"].items[0]

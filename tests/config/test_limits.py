@@ -94,7 +94,7 @@ def test_runaway_references_are_refused(form, text):
 
 
 @given(st.lists(odd_text | st.builds("{} -> {}".format, odd_text, odd_text), max_size=3))
-def test_key_maps(texts):
+def test_any_key_map_is_read_or_refused(texts):
     with contextlib.suppress(ConfigError):
         assert sum(map(len, as_arguments(parse_key_map(texts)))) == len(texts)
 

@@ -83,12 +83,9 @@ def test_no_false_alarm_on_a_class_whose_signature_is_unknown():
 
 def test_no_false_alarm_on_shipped_configs(work):
     configs = [path for path in (work.repository / "cfgs").rglob("*.*") if path.suffix in (".py", ".yaml")]
-    problems = {path.stem: [".".join(problem.path) for problem in check(path)] for path in configs}
+    problems = [str(problem) for path in configs for problem in check(path)]
     assert len(configs) > 10
-    assert {name: keys for name, keys in problems.items() if keys} == {
-        "train_base": ["model.wrapper", "data_train"],  # its '???', which a child fills in
-        "image_folder": ["data_root"],
-    }
+    assert [problem for problem in problems if "is still '???'" not in problem] == []  # a child or the user fills those
 
 
 def test_no_false_alarm_on_mindspore_classes():

@@ -59,7 +59,7 @@ def project(work):
 
 
 @pytest.mark.parametrize("defaults, body, overrides, wanted", COMPOSED)
-def test_composition(project, defaults, body, overrides, wanted):
+def test_a_defaults_list_composes_as_in_hydra(project, defaults, body, overrides, wanted):
     assert repr(to_dict(load_config(project(defaults, body), overrides))) == repr(wanted)
 
 
@@ -142,7 +142,7 @@ def test_our_own_forms_work_on_a_hydra_project(project, work):
         ("[db: mysql]\n_base_: other.yaml", [], ["beside _base_"]),
     ],
 )
-def test_mistakes(project, work, defaults, overrides, words):
+def test_a_faulty_defaults_list_is_refused_with_its_fix(project, work, defaults, overrides, words):
     work.refusal(lambda: load_config(project(defaults), overrides), *words)
 
 
