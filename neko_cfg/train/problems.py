@@ -95,14 +95,9 @@ def unmet_needs(kind: Any, lr_scheduler: Any, wd_scheduler: Any, layer_options: 
 def _hook_problems(checker: Checker) -> Iterator[ConfigError]:
     section = checker.find(("hooks",))
     places = section.children() if section and type(section.value) is Node else ()
-    classes = [(place, kind) for place in places if isinstance(kind := checker.target_at(place.path), type)]
-    if not classes:
-        return
-    from .hooks.base import Hook, misnamed_methods  # only now, since it imports MindSpore
-
-    for place, kind in classes:
-        if issubclass(kind, Hook):
-            yield from (ConfigError.at(place, error.problem, error.fix) for error in misnamed_methods(kind))
+    for place in places:
+        misnamed = getattr(checker.target_at(place.path), "misnamed_methods", tuple)  # a method of Hook
+        yield from (ConfigError.at(place, error.problem, error.fix) for error in misnamed())
 
 
 def _value_problems(checker: Checker, place: Place, key: Key) -> Iterator[ConfigError]:

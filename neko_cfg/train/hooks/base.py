@@ -65,9 +65,17 @@ class Hook:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
 
+    @classmethod
+    def misnamed_methods(cls) -> Iterator[ConfigError]:
+        """An error for each method that looks like an event and is none."""
+        for method in dir(cls):
+            if method.startswith(_PREFIXES[:2]) and method not in EVENTS and callable(getattr(cls, method)):
+                fix = suggest(method.replace("iter", "step").replace("_val", "_eval"), EVENTS)
+                yield ConfigError(f"{cls.__name__}.{method} would never be called.", fix=fix)
 
-_PHASES = ("before_", "after_", "between_", "on_", "close")
-EVENTS = [name for name in vars(Hook) if name.startswith(_PHASES)]
+
+_PREFIXES = ("before_", "after_", "between_", "on_", "close")
+EVENTS = [name for name in vars(Hook) if name.startswith(_PREFIXES)]
 
 
 class Hooks(dict[str, Hook]):
@@ -159,16 +167,9 @@ def _checked(name: str, hook: Any) -> Hook:
     hook = as_object(hook)
     if not isinstance(hook, Hook):
         raise ConfigError(f"{name} is {hook!r}, not a hook.", fix="subclass neko_cfg.train.Hook, and call the class.")
-    for problem in misnamed_methods(type(hook)):
+    for problem in hook.misnamed_methods():
         raise problem
     return hook
-
-
-def misnamed_methods(kind: type[Hook]) -> Iterator[ConfigError]:
-    for method in dir(kind):
-        if method.startswith(_PHASES[:2]) and method not in EVENTS and callable(getattr(kind, method)):
-            fix = suggest(method.replace("iter", "step").replace("_val", "_eval"), EVENTS)
-            yield ConfigError(f"{kind.__name__}.{method} would never be called.", fix=fix)
 
 
 def _priority(name: str, hook: Hook) -> int:
