@@ -9,25 +9,27 @@ from .config.errors import ConfigError
 from .config.lazy import lazy_attributes
 from .config.load import load_config
 from .config.markers import DELETE, ref, replace
-from .config.python.decorator import neko_cfg
-from .config.python.functions import disable_neko_cfg
 from .config.view import Config, to_dict, to_omegaconf
-from .registry import ModuleType, Register, Registry, table
 
 if TYPE_CHECKING:
     from .cli.script import main
+    from .config.python.decorator import neko_cfg
+    from .config.python.functions import disable_neko_cfg
+    from .registry import ModuleType, Register, Registry
     from .runs.comparison import compare
     from .runs.script import Run
     from .tools import check, diff, explain, show
 
 signatures.SIGNATURE_ADAPTERS.append(mindspore_names.hidden_signature)
 targets.OBJECT_NAMERS.append(mindspore_names.dtype_name)
-targets.NAME_LOOKUPS.append(table.find)
-targets.REGISTRATIONS.append(table.registrations)
+targets.NAME_LOOKUPS.append(lambda name: __getattr__("registry").table.find(name))
+targets.REGISTRATIONS.append(lambda name: __getattr__("registry").table.registrations(name))
 
 __getattr__ = lazy_attributes(
     __name__,
     dict.fromkeys(["check", "diff", "explain", "show"], "tools")
+    | dict.fromkeys(["ModuleType", "Register", "Registry", "registry"], "registry")
+    | dict(neko_cfg="config.python.decorator", disable_neko_cfg="config.python.functions")
     | dict(main="cli.script", Run="runs.script", compare="runs.comparison"),
 )
 

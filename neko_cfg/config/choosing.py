@@ -8,10 +8,10 @@ from typing import Any
 
 from . import limits
 from .document import Document, reach
-from .errors import ConfigError, too_deep
+from .errors import ConfigError, inherits_from_itself, too_deep
 from .files import Files
 from .groups import Group, stem
-from .lineage import Reader, inherits_from_itself, listed_parents
+from .lineage import Reader, listed_parents
 from .merge import Merger, OpenGroup, OpenGroups
 from .overrides import Override, is_plain_text
 from .references import Resolver

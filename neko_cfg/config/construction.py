@@ -8,13 +8,14 @@ from typing import Any, NoReturn
 from .calls import call_problems, make_call
 from .capture import same_items
 from .document import Document
-from .errors import IMPORT_FIX, ConfigError, describe
+from .errors import IMPORT_FIX, ConfigError, bounded, describe
 from .imports import importable
-from .python.surroundings import Surroundings
 from .references import Resolver
+from .surroundings import Surroundings
 from .targets import short_name
 from .tree import (
     ARGS,
+    CONTAINERS,
     PARTIAL,
     RECURSIVE,
     SELF,
@@ -114,6 +115,17 @@ class Construction(Walker):
         result = self.visit(place.holding(edited))
         self._results.setdefault(id(node), (node, result))
         return result
+
+
+def built(tree: Any) -> Any:
+    """What a tree that is part of no config gives."""
+    if type(tree) not in CONTAINERS:
+        return tree
+    with bounded():
+        document = Document()
+        document.apply(tree)
+        construction = Construction(document)
+        return construction.visit(construction.resolver.root)
 
 
 def refuse_stray_markers(place: Place) -> None:

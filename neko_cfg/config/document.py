@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import ConfigError
 from .merge import Merger, OpenGroup, OpenGroups, with_successors
-from .python.surroundings import Surroundings
 from .references import Resolver
+from .surroundings import Surroundings
 from .text import shared_path
 from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import linecache
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -105,6 +106,11 @@ def describe(error: BaseException) -> str:
 def set_twice(key: Any, origin: Origin, first: Origin) -> ConfigError:
     fix = "remove one, or join the two blocks."
     return ConfigError(f"the key {key!r} is set twice.", origin=origin, fix=fix, related=[("and at", first)])
+
+
+def inherits_from_itself(chain: list[str], origin: Origin | None) -> ConfigError:
+    names = " -> ".join(map(os.path.basename, chain[chain.index(chain[-1]) :]))
+    return ConfigError(f"a config inherits from itself: {names}.", origin=origin, fix="remove one _base_.")
 
 
 def too_deep(origin: Origin | None = None) -> ConfigError:

@@ -8,9 +8,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import limits
-from .builder import instantiate
 from .capture import Capture
-from .errors import ConfigError
+from .construction import built
+from .errors import ConfigError, inherits_from_itself
 from .files import Files
 from .imports import search_roots
 from .tree import (
@@ -151,11 +151,6 @@ def listed_parents(listed: Any, origin: Origin) -> list[tuple[Any, Origin]]:
     return [(_computed(parent), where) for parent, where in entries]
 
 
-def inherits_from_itself(chain: list[str], origin: Origin | None) -> ConfigError:
-    names = " -> ".join(map(os.path.basename, chain[chain.index(chain[-1]) :]))
-    return ConfigError(f"a config inherits from itself: {names}.", origin=origin, fix="remove one _base_.")
-
-
 def _child_of(parents: list[type], origin: Origin | None, members: dict[str, Any]) -> type:
     try:
         return type("Lineage", tuple(dict.fromkeys(parents)), members)
@@ -193,4 +188,4 @@ def _no_dict(source: Any, tree: Any) -> ConfigError:
 
 def _computed(parent: Any) -> Any:
     """A parent may be written as a call, such as `os.path.join(...)`, and is needed now."""
-    return instantiate(parent) if is_call(parent) else parent
+    return built(parent) if is_call(parent) else parent

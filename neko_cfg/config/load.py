@@ -13,7 +13,6 @@ from .files import Files
 from .imports import search_roots
 from .lineage import Reader, layers_of
 from .merge import OpenGroups
-from .python.surroundings import Surroundings
 from .tree import Node
 from .view import Config, View, located
 
@@ -46,7 +45,6 @@ class Load:
         self._overrides = _parsed(self._written)  # each stage removes those that it takes
         self._needs_choices = needs_choices
         self._files = Files(texts or {})
-        self._surroundings = Surroundings()
         self._modules: Modules | None = None
         self._roots = [os.getcwd()]
         self._hydra: Hydra | None = None
@@ -68,10 +66,11 @@ class Load:
             reader.release()
             if self._modules:
                 self._modules.finish()
+                document.surroundings = self._modules.surroundings
             if isinstance(source, View):
                 document.groups += _groups_of(source)
             document.files, document.source_file = self._files.texts, source if isinstance(source, str) else None
-            document.surroundings, document.overrides = self._surroundings, self._written
+            document.overrides = self._written
             self._finish(document)
             return document
 
@@ -97,7 +96,7 @@ class Load:
         if self._modules is None:
             from .python.modules import Modules
 
-            self._modules = Modules(self._files, self._surroundings)
+            self._modules = Modules(self._files)
         return self._modules
 
     def _hydra_reader(self) -> Hydra:

@@ -23,8 +23,10 @@ from .tree import (
     Origin,
     Place,
     container,
+    is_call,
     is_text,
     rebuilt,
+    same,
     sequence,
     walk,
     with_origins,
@@ -115,7 +117,7 @@ class _Arguments:
             if is_text(child.value[name], DELETE):
                 self._make_deletable(index, child.child(name))
                 break
-            self._merge_slot(index, Place(_moved(child.value[name], _INTO_ARGS), child, name))
+            self._merge_slot(index, Place(_moved(child.value[name], _INTO_ARGS, child), child, name))
             merged.append(name)
         return merged
 
@@ -146,17 +148,33 @@ class _Arguments:
         del self._slots[start:]
 
 
-def _moved(argument: Any, levels: int) -> Any:
-    """An argument that moves into `_args_` or out of it, with its relative references pointing where they did."""
+def _moved(argument: Any, levels: int, owner: Place | None = None) -> Any:
+    """An argument that moves into `_args_` or out of it, with its relative references pointing where they did.
+
+    `owner` is given for a child's argument, whose calls are not marked as shared yet.
+    """
 
     def shifted(place: Place) -> Any:
-        if type(place.value) is str:
+        value = place.value
+        if type(value) is str:
             # Out of `_args_`, one dot more still means a sibling there, which moves along.
-            return _with_dots(place.value, levels, beyond=len(place.path) + (levels == _OUT_OF_ARGS))
-        is_movable = type(place.value) in CONTAINERS and not getattr(place.value, "shared", False)
-        return rebuilt(place, shifted) if is_movable and _has_relative_reference(place) else place.value
+            return _with_dots(value, levels, beyond=len(place.path) + (levels == _OUT_OF_ARGS))
+        if type(value) not in CONTAINERS or not _has_relative_reference(place):
+            return value
+        moved = rebuilt(place, shifted)
+        if same(moved, value):
+            return value
+        if is_call(value) and (value.shared or (owner and _is_used_twice(value, owner))):
+            problem = "this shared call has a relative reference, and would change levels with the argument it is in."
+            raise ConfigError(problem, origin=value.origins[TARGET], fix="refer from the root, as in ${model.width}.")
+        return moved
 
     return shifted(Place(argument))
+
+
+def _is_used_twice(call: Node, within: Place) -> bool:
+    *_, root = within.lineage()
+    return sum(place.value is call for place in walk(root)) > 1
 
 
 def _with_dots(text: str, more: int, beyond: int) -> str:

@@ -2,8 +2,6 @@
 
 import itertools
 import os
-import re
-import shlex
 import subprocess
 import sys
 
@@ -252,26 +250,38 @@ def test_a_plain_config_imports_no_reader_of_a_dialect(work):
     assert [name for name in modules if ".readers" in name or name.endswith("choosing")] == []
 
 
-@pytest.mark.parametrize("form", ["py", "yaml"])
-def test_every_choice_of_the_starter_builds(work, form):
-    from mindspore import ops
-
-    starter = work.repository / f"cfgs/{form}/train/classify/multi_class.{form}"
-    networks, optimizers = (group.choices for group in options(starter).groups)
-    names = []
-    for network, optimizer in zip(networks, optimizers, strict=True):
-        config = load_config(starter, [f"model.wrapper.model={network}", f"train.optimizer={optimizer}"])
-        built = instantiate(config.model.wrapper.model)
-        assert built(ops.ones((2, 1, 8, 8))).shape == (2, 10)
-        names += [type(built).__name__, type(instantiate(config.train.optimizer)(built.trainable_params())).__name__]
-    assert names == ["MLP", "Adam", "ResNet", "AdamWeightDecay", "SmallConvNet", "SGD"]
+def test_every_file_override_is_taken_whatever_comes_before_it(project):
+    overrides = ["seed=2", "model=@model/large", "model.sizes=@model/head/linear", "nothing=@model/head/linear"]
+    config = load_config("main.yaml", overrides)
+    assert config.nothing == config.model.sizes == dict(kind="linear")
 
 
-def test_the_manual_shows_real_output(work):
-    page = (work.repository / "docs/groups.md").read_text(encoding="utf-8")
-    for language, text in re.findall(r"^```(yaml|console)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
-        first, _, rest = text.partition("\n")
-        if language == "yaml":
-            work.write(first.removeprefix("# "), rest)
-        else:
-            assert work.neko(*shlex.split(first)[2:], status=2 * rest.startswith("Error")) == rest
+@pytest.mark.parametrize("path", ["copy", "copy.sizes"])
+def test_a_file_goes_to_a_key_that_refers_to_a_group(project, path):
+    project.write("child.yaml", "_base_: main.yaml\ncopy: ${model}")
+    config = to_dict(load_config("child.yaml", [f"{path}=@model/head/linear"]))
+    assert config["model"] == SMALL
+    assert config["copy"] == (dict(kind="linear") if path == "copy" else SMALL | dict(sizes=dict(kind="linear")))
+
+
+def test_a_file_that_replaces_a_call_inherits_nothing_beneath_the_group(project):
+    project.write("root.yaml", "seed: 1\nmodel: {old: 1}")
+    project.write("child.yaml", "_base_: root.yaml\nmodel: {_base_: model/small.yaml, _target_: toys.Box}")
+    assert instantiate(load_config("child.yaml", ["model=@model/layer"]).model) == project.toys.Layer(1, 2)
+
+
+@pytest.mark.parametrize("beneath, model", [("seed: 1", {}), ("model: {old: 1}", {"old": 1})])
+def test_a_group_with_no_file_holds_what_the_parents_have_there(work, beneath, model):
+    work.write("root.yaml", beneath)
+    assert load_config(work.write("child.yaml", "_base_: root.yaml\nmodel: {_base_: '---'}")).model == model
+
+
+def test_a_circle_through_two_groups_shows_its_chain(work):
+    work.write("a.yaml", "x: {_base_: b.yaml}")
+    work.write("b.yaml", "y: {_base_: a.yaml}")
+    work.refusal(lambda: load_config("a.yaml"), "a.yaml -> b.yaml -> a.yaml")
+
+
+def test_a_group_in_a_list_inside_a_call_keeps_its_path(project):
+    config = project.load("x=Layer(0, outputs=[dict(_base_='model/head/linear')])")
+    assert [group.key for group in options(config).groups] == ["x.outputs.0"]

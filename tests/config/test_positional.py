@@ -52,9 +52,10 @@ def test_relative_references_point_where_they_did_when_an_argument_moves(work, p
 
 
 def test_a_shared_call_that_moves_stays_one_object(work):
-    child = "box = Box(k='${..k}')\nreturn dict(k=1, box=box, x=dict(inputs=box))"
-    built = instantiate(work.inherit("box=None, x=Layer(1, 2)", child))
+    child = "box = Box(j=1, k='${%s}')\nreturn dict(k=1, box=box, x=dict(inputs=box))"
+    built = instantiate(work.inherit("box=None, x=Layer(1, 2)", child % ".j"))
     assert built["x"].inputs is built["box"]
+    work.refusal(lambda: work.inherit("box=None, x=Layer(1, 2)", child % "..k"), "relative reference", "from the root")
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from types import ModuleType
 
 from ..imports import is_own_file
+from ..surroundings import Variable
 from .source import parse
 from .statements import Statement
-from .surroundings import Variable
 
 
 def own_modules_imported() -> list[ModuleType]:

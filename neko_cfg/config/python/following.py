@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+from ..surroundings import Variable
 from ..tree import Origin
 from .dependants import computed_from, own_modules_imported
 from .frames import config_frames
 from .settings import HAS_RUN, LATE_FIX, Setting, running_setter, stale_error
 from .sources import is_source
 from .statements import Statement, imported_from, reached_from
-from .surroundings import Variable
 
 _FIX = "compute that value inside make_cfg(), or in a function that it calls."
 

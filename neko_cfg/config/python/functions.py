@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..builder import instantiate
 from ..calls import is_within_call
+from ..construction import built
 from ..errors import collector_paused
 from ..tree import Origin
 from .failures import user_code
@@ -31,7 +31,7 @@ class ConfigFunction(Rewritten):
         if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
             return session.use(session.expand(self.body, arguments, keywords), strict=False)
         tree = self.tree(*arguments, **keywords)
-        return instantiate(tree) if is_within_call() or _is_from_finished_config() else tree
+        return built(tree) if is_within_call() or _is_from_finished_config() else tree
 
     def tree(self, /, *arguments: Any, **keywords: Any) -> Any:
         code, session = self.body.__code__, Session()

@@ -15,17 +15,18 @@ from typing import Any
 
 from ..files import Files
 from ..imports import APPENDED_ROOTS, importable, is_own_file, project_root, search_roots
+from ..surroundings import Variable
 from .effects import Settable, appended_root, changes_other_code, with_settable_modules
 from .failures import user_code
 from .frames import config_frames, running_line
 from .interpreter import Interpreter
 from .namespaces import MODULE, ORDINARY_NAME, SET_VARIABLE, ConfigModule, PackageStandIn, list_classes, list_module
+from .ordinary import PythonSurroundings
 from .rewrite import Rewriter
 from .scopes import spellings_in
 from .settings import IMPORTED
 from .sites import CALLS_WAIT, Sites
 from .source import parse
-from .surroundings import Surroundings, Variable
 from .variables import Variables
 
 MODULE_PREFIX = "neko_cfg_module_"
@@ -57,8 +58,8 @@ def _roots_of(file: str) -> Iterator[str]:
 class Modules:
     """The config modules of one load. Their `import` statements come here; nobody else's do."""
 
-    def __init__(self, files: Files, surroundings: Surroundings) -> None:
-        self.surroundings = surroundings
+    def __init__(self, files: Files) -> None:
+        self.surroundings = PythonSurroundings()
         self._files, self._variables = files, Variables()
         self._modules: dict[str, ModuleType] = {}
         self._packages: dict[str, ModuleType] = {}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import ConfigError
+from ..surroundings import Variable
 from ..tree import Origin
 from .frames import config_frames, running_line
-from .surroundings import Variable
 
 IMPORTED = "__neko_imported__"  # in a config module, its file and those of all that it imports
 HAS_RUN = "__neko_has_run__"  # in a config module, where its make_cfg is, once that has given its tree

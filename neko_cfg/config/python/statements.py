@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ..surroundings import Variable
 from ..tree import Origin, is_constant
 from .namespaces import MODULE, SET_VARIABLE, ConfigModule, PackageStandIn, Rewritten
 from .sources import is_source, names_in
-from .surroundings import Variable
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CHANGING_METHODS = ("pop", "popitem", "setdefault")

@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import limits
-from ..errors import ConfigError, suggest
+from ..errors import ConfigError, inherits_from_itself, suggest
 from ..files import Files, package_folders
 from ..groups import Group, stem
-from ..lineage import inherits_from_itself
 from ..overrides import Override, parse_value
 from ..tree import BASE, HYDRA_DEFAULTS, REQUIRED, SELF, KeyPath, ListNode, Node, Origin, Place, container, with_origins
 from ..view import to_dict

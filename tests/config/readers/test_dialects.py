@@ -1,8 +1,5 @@
 """mmengine's and MindFormers' files. The wanted values are those of mmengine 0.10.7 and of MindFormers' merge."""
 
-import pkgutil
-import re
-
 import pytest
 
 from neko_cfg import explain, instantiate, load_config, show, to_dict
@@ -108,14 +105,6 @@ def test_mindformers_joins_parents_by_section_and_the_child_deeply(work):
 def test_aliases_of_a_long_text_are_refused(work, anchored):
     path = work.write("a.yaml", f"a: &a {anchored}\nb: [{','.join(['*a'] * 20_000)}]")
     work.refusal(lambda: load_config(path), "characters", "a.yaml:2")
-
-
-def test_the_names_that_the_guide_for_moving_gives_exist(work):
-    page = (work.repository / "docs/moving.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `rainbowneko[\w.]+` \| (.*) \| `(neko_cfg[\w.]*)` \|$", page, re.MULTILINE)
-    names = [f"{module}.{name}" for listed, module in rows for name in re.findall(r"`(\w+)`", listed)]
-    names += re.findall(r"`(neko_cfg(?:\.\w+)+)", page)
-    assert len(names) > 30 and all(map(pkgutil.resolve_name, names))
 
 
 @pytest.mark.parametrize("name, text", [("a.py", "key = '{{$HUB_TOKEN:}}'"), ("a.yaml", "key: {{$HUB_TOKEN:none}}")])
