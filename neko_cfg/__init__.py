@@ -1,5 +1,6 @@
 """Configs written as ordinary Python, and a MindSpore trainer that runs them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .backend import names as mindspore_names
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 
 signatures.SIGNATURE_ADAPTERS.append(mindspore_names.hidden_signature)
 targets.OBJECT_NAMERS.append(mindspore_names.dtype_name)
-targets.NAME_LOOKUPS.append(lambda name: __getattr__("registry").table.find(name))
-targets.REGISTRATIONS.append(lambda name: __getattr__("registry").table.registrations(name))
+targets.NAME_LOOKUPS.append(lambda name: import_module(".registry.table", __name__).find(name))
+targets.REGISTRATIONS.append(lambda name: import_module(".registry.table", __name__).registrations(name))
 
 __getattr__ = lazy_attributes(
     __name__,

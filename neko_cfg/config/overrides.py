@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
-import re
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +12,7 @@ from .document import Document
 from .errors import ConfigError, MissingKeyError, nearest, suggest, too_deep
 from .merge import already_built
 from .references import NeedsBuilding, Resolver
-from .secrets import redact
+from .secrets import is_secret_name, redact
 from .signatures import accepted_keywords, parameters_of
 from .text import has_reference, is_key_reference, is_special, shared_path
 from .tree import (
@@ -38,9 +35,9 @@ from .tree import (
     parse_path,
     walk,
 )
+from .values import parse_value, split_values
 
-_WORDS = {"null": None, "true": True, "false": False}
-_LIST_TOKEN = re.compile(r"""(?<![\w])(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|[\[\](){},]""")
+__all__ = ["Override", "deeper_homes", "is_plain_text", "parse_value", "split_values"]
 
 
 class Override:
@@ -54,8 +51,9 @@ class Override:
         self.key = key.removeprefix("++" if key[:2] == "++" else self.sign).strip()  # "++" is Hydra's spelling
         self.has_value = bool(equals)
         self.is_on_top = written[:1] == "@"
-        self.file = self.text[1:] if self.text[:1] == "@" else None
         self.steps: KeyPath = parse_path(self.key) or ()
+        is_secret = any(map(is_secret_name, self.steps[-1:]))  # a password may start with "@"
+        self.file = self.text[1:] if self.text[:1] == "@" and not is_secret else None
         if not (self.steps or self.is_on_top) or not (equals or self.sign == "~"):
             raise self._malformed()
         if len(self.steps) > limits.NESTING or sum(map(self.text.count, "[({")) > limits.NESTING * 100:
@@ -100,43 +98,6 @@ class Override:
 
 def is_plain_text(value: Any) -> bool:
     return type(value) is str and value != REQUIRED and (value.startswith("${secret:") or not has_reference(value))
-
-
-def parse_value(text: str) -> Any:
-    """A Python literal, `null`, `true`, `false` or a bracketed list of such; else the text itself."""
-    bare = text.strip()
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Python warns of odd escapes and numbers in plain words
-            parsed = ast.parse(bare, mode="eval").body
-        if ast.get_source_segment(bare, parsed) == bare and bare != "...":  # else a "#" cut it short
-            return ast.literal_eval(_Words().visit(parsed))
-    except (SyntaxError, ValueError, TypeError, MemoryError, OverflowError, RecursionError):
-        pass
-    if bare.startswith("[") and bare.endswith("]") and (items := split_values(bare[1:-1])) is not None:
-        return [parse_value(item.strip()) for item in items]
-    return text
-
-
-def split_values(text: str) -> list[str] | None:
-    """Split at the commas outside brackets and quotes. None if the brackets do not pair up."""
-    items, start, depth = [], 0, 0
-    for token in _LIST_TOKEN.finditer(text):
-        depth += (token[0] in ("[", "(", "{")) - (token[0] in ("]", ")", "}"))
-        if depth > limits.NESTING:
-            raise too_deep()
-        if depth < 0:
-            return None
-        if token[0] == "," and depth == 0:
-            items.append(text[start : token.start()])
-            start = token.end()
-    if depth:
-        return None
-    return [*items, text[start:]] if text[start:].strip() else items
-
-
-class _Words(ast.NodeTransformer):
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Constant(_WORDS[node.id]) if node.id in _WORDS else node
 
 
 def _destination(resolver: Resolver, steps: KeyPath, origin: Origin, may_add: bool) -> tuple[KeyPath, Any]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +9,7 @@ from typing import Any
 
 from .text import escape, has_reference
 from .tree import Place, format_path, is_text, parse_path, walk
+from .values import parse_value
 
 SHORTEST = 8
 
@@ -40,20 +39,20 @@ def override_secrets(overrides: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for override in overrides:
         key, _, text = override.partition("=")
-        value: Any = text
-        if text.lstrip()[:1] in ("'", '"', "{", "["):
-            with contextlib.suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-                value = ast.literal_eval(text.strip())
+        value = parse_value(text) if text.lstrip()[:1] in ("'", '"', "{", "[", "(") else text
+        if type(value) is str and text.lstrip()[:1] == "{" and not is_secret_name(key):
+            value = dict(re.findall(r"(\w+)\s*:\s*([^\s,{}]+)", text))  # Hydra's way to write a dict, read as a text
         found.update(_named_texts(parse_path(key.lstrip("+").strip()) or (key,), value))
     return found
 
 
 def _named_texts(path: tuple[Any, ...], value: Any) -> Iterator[tuple[str, str]]:
-    if type(value) in (dict, list):
+    if type(value) in (dict, list, tuple):
         for key, item in value.items() if type(value) is dict else enumerate(value):
             yield from _named_texts((*path, key), item)
-    elif type(value) is str and len(value) >= SHORTEST and is_secret_name(str(path[-1])) and not has_reference(value):
-        yield value, format_path(path)
+    elif type(value) is str and len(value) >= SHORTEST and not has_reference(value):
+        name = next(key for key in reversed(path) if type(key) is not int)  # an item goes by its list's name
+        yield from [(value, format_path(path))] if is_secret_name(str(name)) else []
 
 
 class Secrets:

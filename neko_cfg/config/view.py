@@ -106,8 +106,10 @@ class View(HasTree):
         return bool(to_dict(self) == (to_dict(other) if isinstance(other, View) else other))
 
     def __repr__(self) -> str:
-        # As written, so that an environment variable's value never reaches a log this way.
-        return f"{type(self).__name__}({self._as_tree()!r})"
+        """As written and with no secret, since it may reach a log."""
+        from .secrets import redact
+
+        return redact(f"{type(self).__name__}({self._as_tree()!r})", self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return type(self)(copy.deepcopy(self._document), self._path)

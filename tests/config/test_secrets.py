@@ -123,3 +123,13 @@ def test_redact(token):
 def test_an_encoded_one_is_not_written(work, token, value):
     config = work.load("header=HEADER", f"import base64\nKEY = os.environb[b'HUB_TOKEN']\nHEADER = {value}")
     work.refusal(lambda: show(config, format="py"), "altered form")
+
+
+@pytest.mark.parametrize(
+    "override",
+    ['hub={"token": "%s", "n": null}', "hub={token: %s}", "+api_key=['%s']", "+password=@%s", "+db.password=%s"],
+)
+def test_one_is_found_however_an_override_spells_it(work, override):
+    config = work.load("hub=dict(token='none')", overrides=[override % SECRET])
+    assert SECRET in repr(to_dict(config))
+    assert "hunter2" not in show(config) + show(config, format="py") + repr(config)
