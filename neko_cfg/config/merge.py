@@ -312,10 +312,11 @@ class Merger:
                 if child.key == ARGS:
                     raise deleted_positional(Place(item, child, key))
                 del kept[key]
-        if kind is not Node:
+        if kind is not Node and len(kept) < len(value):  # the later items have moved up
             return sequence(kind, [(item, value.origins[key]) for key, item in kept.items()])
-        kept.origins = value.origins.copy()
-        return kept
+        made = kept if kind is Node else kind(kept.values())
+        made.origins = value.origins.copy()
+        return made
 
 
 def with_successors(place: Place, successors: dict[int, Any], done: dict[int, Any]) -> Any:

@@ -285,3 +285,8 @@ def test_a_circle_through_two_groups_shows_its_chain(work):
 def test_a_group_in_a_list_inside_a_call_keeps_its_path(project):
     config = project.load("x=Layer(0, outputs=[dict(_base_='model/head/linear')])")
     assert [group.key for group in options(config).groups] == ["x.outputs.0"]
+
+
+def test_a_file_that_must_wait_for_a_group_holds_up_no_other(project):
+    overrides = ["model.head=@model/head/deep", "model=large", "+outer.inner.most=@model/head/linear"]
+    assert load_config("main.yaml", overrides).outer.inner.most == dict(kind="linear")

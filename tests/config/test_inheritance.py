@@ -160,7 +160,7 @@ def test_a_childs_variable_wins_whatever_the_order_of_execution(work):
     [
         ("x=[1, 2]", "x={'_append_': [3], -2: 0}", [0, 2, 3]),
         ("x=[1, 2]", "x={'-1': 9}", [1, 9]),
-        ("x=1", "x=dict(a='---', b=[1, '---', 2], c=dict(_replace_=True, d=1))", {"b": [1, 2], "c": {"d": 1}}),
+        ("x=1", "x=dict(a='---', b=[1, '---', 2], c=dict(_replace_=True, e='---', d=1))", {"b": [1, 2], "c": {"d": 1}}),
         ("t=dict(s=dict(a=1, b=2)), x='${t}'", "x=dict(s=dict(a='---'))", {"s": {"b": 2}}),
         ("x=dict(layer1=1)", "x=dict(layer2='---')", {"layer1": 1}),
         ("x=dict(epochs=1)", "x=dict(epochs=2, epocs='---')", {"epochs": 2}),

@@ -44,6 +44,7 @@ def test_each_parameter_gets_the_latest_value(work, parent, child, result):
     [
         ("three(1)", "dict(a=dict(own=1, near='${.own}', far='${...k}'))", (dict(own=1, near=1, far="root"), 0, 0)),
         ("three(1, ['${....k}', '${.0}'])", "dict(a='---')", (0, ["root", "root"], 0)),
+        ("three(1)", "dict(a=max('${....k}', 'a'))", ("root", 0, 0)),
         ("three(1, '${..c}', c=3)", "dict(a='---')", (0, 3, 3)),
     ],
 )

@@ -46,6 +46,8 @@ class Body:
                 self.aliases.setdefault(name, trail)
             case ast.Assign(targets, value) if _is_kept_as_attribute(targets[0], value):
                 self._passive.update(getattr(value, "elts", [value]))
+            case ast.AugAssign(ast.Name(name)):  # it may be a list
+                self.calls.append(Call((name, "extend"), {}))
             case ast.Expr(ast.Call(ast.Attribute(attr=method) as callee)) if method in CHANGING_METHODS:
                 self._passive.add(callee)
             case ast.Call(callee, positional, keywords):

@@ -6,10 +6,12 @@ of what holds it, and its name.
 
 from __future__ import annotations
 
+import builtins
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from numbers import Number
-from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..capture import Capture, Deferred
@@ -17,7 +19,7 @@ from ..targets import is_method_name
 from ..tree import ARGS, CONTAINERS, MARKERS, PARTIAL, SELF, TARGET, Node, calls_in, entries, is_call, is_constant
 from .bodies import CHANGING_METHODS, Trail, body_of
 from .namespaces import Rewritten
-from .sources import changes_first_argument, is_own_function, is_source, names_in, own_functions
+from .sources import DRAWING_METHODS, changes_first_argument, is_own_function, is_source, names_in, own_functions
 
 Key = int | tuple[int, str]
 Arguments = dict[Any, Any]  # by position or by keyword; the keyword "" stands for any parameter
@@ -25,6 +27,7 @@ Scope = dict[str, tuple[Any, Key | None]]  # each variable's value and, unless i
 
 CLOSURE = 0  # holds the variables of enclosing functions, which the config function may read at any line
 _ANYTHING = object()
+_STARRED = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS
 
 
 class Footprint:
@@ -35,15 +38,17 @@ class Footprint:
         self._entered: set[Any] = set()
 
     def of_call(self, call: Node) -> Footprint:
-        target, positional = call[TARGET], call.get(ARGS, ())
-        arguments: Arguments = dict(enumerate(positional)) if type(positional) in CONTAINERS else {}
-        arguments |= {key: value for key, value in call.items() if key not in MARKERS}
+        target, arguments = call[TARGET], _arguments(call)
         if call.get(PARTIAL):
             return self
         if SELF in call:
             self.reads |= self.keys(call[SELF])
             if is_method_name(target):
                 self._call_method(call[SELF], target[1:], arguments)
+            elif target is getattr:
+                for kind in _classes(call[SELF]):
+                    getter = getattr(getattr(kind, arguments[0], None), "fget", None)
+                    self._enter(getter if is_own_function(getter) else None, {0: call[SELF]})
         else:
             self._call(target, arguments)
         # One's own constructor may only keep what it is given. Its source has said what it reads.
@@ -86,19 +91,24 @@ class Footprint:
 
     def _change(self, value: Any) -> None:
         _, written = self._capture.sources.get(id(value), (None, None))  # a call holds a snapshot of a list or dict
-        self.changes |= self.keys(value) if written is None else {id(written)}
+        self.changes |= self.keys(value) | ({id(written)} if written is not None else set())
 
     def _call(self, target: Any, arguments: Arguments) -> None:
         if type(target) in (MethodType, BuiltinMethodType) and not isinstance(target.__self__, ModuleType):
             self.reads |= self.keys(target.__self__)
             self._call_method(target.__self__, target.__name__, arguments)
+        elif type(target) is functools.partial:
+            self._call(target.func, _joined(dict(enumerate(target.args)) | target.keywords, arguments))
+        elif is_call(target) and target.get(PARTIAL):
+            self.reads |= self.keys(target)
+            self._call(target[TARGET], _joined(_arguments(target), arguments))
         elif changes_first_argument(target):
             self._change(arguments.get(0, arguments.get("")))
         elif target is os.getenv:
             self.reads.add(id(os.environ))
         elif isinstance(target, (type, FunctionType)):
             for function in own_functions(target):
-                self._enter(function, _after(None, arguments) if isinstance(target, type) else arguments)
+                self._enter(function, _joined({0: None}, arguments) if isinstance(target, type) else arguments)
         elif is_call(target) or callable(target):
             self.reads |= self.keys(target)
             self._call_method(target, "__call__", arguments)
@@ -108,7 +118,7 @@ class Footprint:
         methods = [method for method in found if type(method) in (FunctionType, MethodType)]
         for method in methods:
             owner = getattr(method, "__self__", receiver)  # a class method has its own
-            self._enter(getattr(method, "__func__", method), _after(owner, arguments))
+            self._enter(getattr(method, "__func__", method), _joined({0: owner}, arguments))
         if receiver is _ANYTHING or (name in CHANGING_METHODS and not any(map(is_own_function, methods))):
             self._change(receiver)
 
@@ -130,6 +140,11 @@ class Footprint:
         for trail in body.changes:
             self.changes |= follow(trail)[1]
             self._change(follow(trail[:-1])[0])
+        if "super" in function.__code__.co_names and (receiver := arguments.get(0)) is not None:
+            for kind in _classes(receiver):
+                overridden = (vars(base).get(function.__name__) for base in kind.__mro__)
+                for method in filter(is_own_function, overridden):
+                    self._enter(method, arguments)
         for callee, trails in body.calls:
             given = {key: follow(trail)[0] for key, trail in trails.items()}
             receiver, _ = follow(callee[:-1])
@@ -137,7 +152,8 @@ class Footprint:
                 self._call(follow(callee)[0], given)
                 continue
             self._call_method(receiver, callee[-1], given)
-            if callee[-1] in CHANGING_METHODS and len(callee) > 2:  # of a part of the receiver, of unknown class
+            is_draw = callee[-1] in DRAWING_METHODS and bool(variables)
+            if len(callee) > 2 and (is_draw or callee[-1] in CHANGING_METHODS):  # of a part, whose class is unknown
                 self.changes |= follow(callee[:-1])[1]
 
     def _follow(self, trail: Trail, scope: Scope, variables: dict[str, Any]) -> tuple[Any, set[Key]]:
@@ -145,7 +161,8 @@ class Footprint:
         if not trail:
             return None, set()
         name, *attributes = trail
-        value, key = scope.get(name) or (variables.get(name), (id(variables), name) if variables else None)
+        outer = (variables[name], (id(variables), name)) if name in variables else (vars(builtins).get(name), None)
+        value, key = scope.get(name, outer)
         keys = self.keys(value) | ({key} if key else set())
         for attribute in attributes:
             if isinstance(value, (ModuleType, type)):
@@ -163,8 +180,14 @@ def variable_key(owner: Any, name: str) -> Key:
     return id(vars(owner) if isinstance(owner, ModuleType) else owner), name
 
 
-def _after(first: Any, arguments: Arguments) -> Arguments:
-    return {0: first} | {key + 1 if type(key) is int else key: value for key, value in arguments.items()}
+def _arguments(call: Node) -> Arguments:
+    positional = enumerate(call[ARGS]) if type(call.get(ARGS)) in CONTAINERS else ()
+    return dict(positional) | {key: value for key, value in call.items() if key not in MARKERS}
+
+
+def _joined(first: Arguments, rest: Arguments) -> Arguments:
+    taken = sum(type(key) is int for key in first)
+    return first | {key + taken if type(key) is int else key: value for key, value in rest.items()}
 
 
 def _scope(function: FunctionType, arguments: Arguments) -> Scope:
@@ -172,24 +195,18 @@ def _scope(function: FunctionType, arguments: Arguments) -> Scope:
     names = code.co_varnames
     defaults = dict(zip(names[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1], strict=False))
     given = defaults | {names[key] if key in range(code.co_argcount) else key: item for key, item in arguments.items()}
-    others = [item for key, item in given.items() if key not in _parameters(code) and not is_constant(item)]
+    count = code.co_argcount + code.co_kwonlyargcount
+    others = [item for key, item in given.items() if key not in names[:count] and not is_constant(item)]
     scope: Scope = dict.fromkeys((*names, *code.co_cellvars), (None, None))
-    for name in _parameters(code):
+    for name in names[:count]:
         scope[name] = given.get(name, arguments.get("")), None
-    for name in names[len(_parameters(code)) :][: bin(code.co_flags & _STARRED).count("1")]:
+    for name in names[count : count + (code.co_flags & _STARRED).bit_count()]:  # each gets all other arguments
         scope[name] = others[0] if len(others) == 1 else Node(enumerate(others)), None
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         content = None if cell == CellType() else cell.cell_contents
         scope[name] = content.node if isinstance(content, Deferred) else content, None
     scope |= {name: (scope[name][0], (CLOSURE, name)) for name in code.co_freevars if (name,) in body_of(code).changes}
     return scope
-
-
-_STARRED = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS
-
-
-def _parameters(code: CodeType) -> tuple[str, ...]:
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
 def _gives_constant(call: Node) -> bool:
@@ -200,14 +217,14 @@ def _gives_constant(call: Node) -> bool:
 
 def _classes(value: Any) -> Iterable[type]:
     """An object's class or, for a call that still waits, the classes that its result or a part of that may have."""
-    if not is_call(value):
+    if type(value) not in CONTAINERS:
         return [value if isinstance(value, type) else type(value)]
-    return [type(value.built.value)] if value.built else dict.fromkeys(_named_classes(value))
+    return [type(value.built.value)] if is_call(value) and value.built else dict.fromkeys(_named_classes(value))
 
 
-def _named_classes(waiting: Node) -> Iterator[type]:
+def _named_classes(waiting: Any) -> Iterator[type]:
     for call in calls_in(waiting):
-        named = [call[TARGET]]
+        named = [type(call.built.value) if call.built else call[TARGET]]
         for function in own_functions(call[TARGET]):
             named += map(function.__globals__.get, names_in(function.__code__))
         yield from (kind for kind in named if isinstance(kind, type))

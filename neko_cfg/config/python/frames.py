@@ -35,7 +35,7 @@ def running_line() -> Origin | None:
 def run_at(origin: Origin, function: Any, *arguments: Any) -> Any:
     """Call a function from a frame at that line, so that tracebacks and messages show it."""
     frame: Any = sys._getframe(1)
-    while not is_config_frame(frame):
+    while frame.f_globals.get("__package__") == __package__ or not is_config_frame(frame):
         frame = frame.f_back
     return _caller_at(origin, frame.f_code.co_name)(function, arguments)
 

@@ -21,7 +21,7 @@ from .mutation import Mutation
 from .plumbing import inherited_origins, plumb, runs_while_loading
 from .session import SESSION, Session, Waiting
 from .sites import Site, Sites
-from .sources import hidden_sources, makes_source
+from .sources import hidden_sources, makes_source, own_functions
 
 _OWNABLE = frozenset({dict, list, tuple, *ITERATORS, *VIEWS})
 _PLAIN = (dict, list, tuple)
@@ -113,6 +113,7 @@ class Interpreter:
         node = container(Node, fields, dict.fromkeys(fields, origin))
         session.order.note_reader(receiver.node, node)
         session.calls.append(node)
+        session.has_changes |= bool(own_functions(receiver.node[TARGET]))  # the attribute may be a property
         if session.open_tries:
             session.force(node, may_change=False)
         return Waiting(node)
@@ -235,7 +236,7 @@ def _new_call(
     skipped = 0
     if target is functools.partial and arguments:
         target, arguments, keywords[PARTIAL], skipped = arguments[0], arguments[1:], True, 1
-    call, origins, holds_objects = Node(), site.keyed, bool(arguments)
+    call, origins, holds_objects = Node(), site.keyed, not SCALARS.issuperset(map(type, arguments))
     if type(target) is type:
         call[TARGET] = target
     else:

@@ -23,7 +23,8 @@ def _is_bare_call(node: ast.expr) -> bool:
     """Whether it is a call of one constant or of nothing, for which a plan would save nothing."""
     if type(node) is not ast.Call or len(node.args) + len(node.keywords) > 1:
         return False
-    return all(type(part) is ast.Constant for part in (*node.args, *(keyword.value for keyword in node.keywords)))
+    given = node.keywords[0].value if node.keywords else node.args[0] if node.args else None
+    return given is None or type(given) is ast.Constant
 
 
 def _gather_keywords(call: ast.Call) -> None:

@@ -6,6 +6,9 @@ import ast
 from typing import Any
 
 _VALUE_FIELDS = frozenset({"value", "test", "iter"})
+_BINDING_NOTHING_WITHIN = frozenset(
+    {ast.Return, ast.Expr, ast.Name, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef}
+)
 
 
 def bound_names(function: Any) -> tuple[set[str], set[str]]:
@@ -13,7 +16,8 @@ def bound_names(function: Any) -> tuple[set[str], set[str]]:
 
     Values are not searched: they are most of a config, and bind names only in comprehensions and `:=`.
     """
-    own = {part.arg for part in ast.walk(function.args) if type(part) is ast.arg}
+    given = function.args
+    own = {part.arg for part in (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg) if part}
     declared: dict[type, set[str]] = {ast.Global: set(), ast.Nonlocal: set()}
     waiting = list(function.body) if isinstance(function.body, list) else []
     for node in waiting:
@@ -23,7 +27,7 @@ def bound_names(function: Any) -> tuple[set[str], set[str]]:
             declared[type(node)].update(node.names)
         elif isinstance(node, (ast.MatchAs, ast.MatchStar)) and node.name:
             own.add(node.name)
-        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        if type(node) not in _BINDING_NOTHING_WITHIN:
             for field, content in ast.iter_fields(node):
                 if field not in _VALUE_FIELDS:
                     waiting += [

@@ -16,10 +16,11 @@ _GENERATOR_FLAG = 0x20  # inspect.CO_GENERATOR; that module is slow to import
 _ITERATOR_MAKERS = ("iter", "open")
 _TAKING = frozenset({"pop", "popleft", "popitem", "send", "__next__"})
 _CHANGING_FUNCTIONS = frozenset({
-    "delattr", "heapify", "heappop", "heappush", "heappushpop", "heapreplace", "insort_left", "insort_right", "setattr",
+    "delattr", "heapify", "heappop", "heappush", "heappushpop", "heapreplace", "insort_left", "insort_right",
+    "next", "setattr",
 })  # fmt: skip
 # For what a helper function gives, whose type is unknown until it has run.
-_DRAWING = frozenset({
+DRAWING_METHODS = frozenset({
     "beta", "binomial", "choice", "choices", "gauss", "getrandbits", "integers", "normal", "permutation", "rand",
     "randint", "randn", "random", "randrange", "read", "readline", "sample", "shuffle", "standard_normal", "uniform",
 })  # fmt: skip
@@ -85,7 +86,7 @@ def direct_sources(call: Node) -> list[Any]:
     found = [source for key, part in call.items() if key != TARGET for source in _sources_in(part)]
     receiver: Any = call.get(SELF)
     is_from_helper = is_call(receiver) and type(receiver[TARGET]) is FunctionType
-    if is_from_helper and is_method_name(target) and target[1:] in _DRAWING:
+    if is_from_helper and is_method_name(target) and target[1:] in DRAWING_METHODS:
         found.append(receiver)
     elif target is next:
         found += [part for part in call.get(ARGS, ())[:1] if is_call(part)]

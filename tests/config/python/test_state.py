@@ -10,6 +10,7 @@ from neko_cfg import instantiate, load_config, show, to_dict
 
 ABOVE = """
 import collections, dataclasses, heapq, io, random
+from functools import partial
 class Counter:
     def __init__(self):
         self.n, self.table = 0, None
@@ -63,6 +64,23 @@ def bump_all(*counters):
     for counter in counters:
         counter.n += 1
     return counters[0].n
+class Child(Counter):
+    def __init__(self):
+        super().__init__()
+        self.source, self.numbers = random.Random(0), iter(range(99))
+    def bump(self):
+        return super().bump()
+    def draw(self):
+        return self.source.random()
+    def take(self):
+        return next(self.numbers)
+    tick = property(bump)
+def grow(items):
+    items += [0]
+    return len(items)
+def bump_part(parts):
+    return parts["c"].bump()
+bump_live = partial(bump, live)
 def make():
     return Counter()
 """
@@ -70,11 +88,13 @@ def make():
 KINDS = [
     ("c = Counter()", ["c.bump()", "c.twice()", "c()", "bump(c)", "bump_all(c)", "c.peek()", "c.n", "Seen(c)"]),
     ("m = make()\nh = Holder(m)", ["m.bump()", "h.bump_inner()", "m.n", "h.counter.n"]),
-    ("", ["live.bump()", "bump(counter=live)", "live.peek()", "live.n", "Seen(live)"]),
+    ("", ["live.bump()", "bump(counter=live)", "bump_live()", "live.peek()", "live.n", "Seen(live)"]),
+    ("c = Child()", ["c.bump()", "c.tick", "c.draw()", "c.take()"]),
+    ("c = Counter()\nf = partial(bump, c)", ["f()", "bump_part(dict(c=c))"]),
     ("", ["fresh()", "current()", "total"]),
     ("", ["note(1)", "len(names)", "(names.append(2) or 0)"]),
     ("", ["Numbered()", "Numbered.count"]),
-    ("x = [1, 2, 3, 4, 5, 6]", ["push(x, 9)", "heapq.heappop(x)", "len(x)"]),
+    ("x = [1, 2, 3, 4, 5, 6]", ["push(x, 9)", "grow(x)", "heapq.heappop(x)", "len(x)"]),
     ("s = set()", ["s.add(len(s) + 0)", "sorted(s)"]),
     ("d = collections.OrderedDict()", ["d.setdefault('a', 1)", "d.setdefault('a', 2)", "len(d)"]),
     ("text = io.StringIO()", ["text.write('a')", "text.getvalue()"]),
