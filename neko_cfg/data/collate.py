@@ -26,19 +26,26 @@ def stack(samples: Sequence[Any]) -> Any:
         if any(sample.keys() != first.keys() for sample in samples):
             raise DataError("the samples of one batch have different keys. Give every source the same ones.")
         return {key: stack([sample[key] for sample in samples]) for key in first}
+    if isinstance(first, list) and any(isinstance(part, str) for sample in samples for part in sample):
+        return list(samples)
     if isinstance(first, tuple) or (isinstance(first, list) and not all(isinstance(part, Number) for part in first)):
         return tuple(stack(parts) for parts in zip(*samples, strict=True))
     if not isinstance(first, (np.ndarray, np.generic, Number, Image.Image, list)):
         return list(samples)
+    if isinstance(first, np.number) and all(type(sample) is type(first) for sample in samples):
+        return np.array(samples)
     arrays = [np.asarray(sample) for sample in samples]
     if any(array.shape != arrays[0].shape for array in arrays):
         return Ragged(stack([sample])[0] for sample in samples)
     if isinstance(first, Image.Image) and is_mask(first):
         return np.stack(arrays).view(Mask)
-    if isinstance(first, Image.Image):  # channels first in memory, where the steps that follow are quickest
-        planes = np.array([np.atleast_3d(array).transpose(2, 0, 1) for array in arrays], order="C")
-        return np.moveaxis(planes, 1, 3).view(ImageArray)
-    return typed_as(first, np.stack(arrays))
+    return as_planes(arrays) if isinstance(first, Image.Image) else typed_as(first, np.stack(arrays))
+
+
+def as_planes(images: list[Any]) -> Any:
+    """A batch of images with their channels first in memory, where the steps that follow are quickest."""
+    planes = np.array([np.atleast_3d(image).transpose(2, 0, 1) for image in images], order="C")
+    return np.moveaxis(planes, 1, 3).view(ImageArray)
 
 
 def unstacked(entry: Any) -> list[Any]:

@@ -6,6 +6,7 @@ alone or in a batch, in any worker, and after a resume.
 
 from __future__ import annotations
 
+import functools
 import random
 import threading
 import zlib
@@ -13,9 +14,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from .cache import ImageCache
 
 TRAINING, VALIDATION = 0, 1
 
@@ -31,6 +35,11 @@ def scrambled(keys: Any) -> Any:
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return keys ^ (keys >> np.uint64(31))
+
+
+@functools.lru_cache(maxsize=256)
+def _salts(salt: int, count: int) -> Any:
+    return scrambled(np.arange(count, dtype=np.uint64) + np.uint64(salt & _MASK))[:, None]
 
 
 def sample_keys(seed: Sequence[int], count: int) -> Any:
@@ -51,6 +60,7 @@ class Context:
     salt: int = 0
     on_step: Callable[[str, Any], None] | None = None
     stop_at: Any = None  # a step that is being fitted, and so wants the sample as it arrives
+    cache: ImageCache | None = None
 
     def advance(self, kind: str) -> None:
         """Begin a random step. All that it draws for one sample, as for an image and its mask, is the same."""
@@ -59,15 +69,16 @@ class Context:
 
     def uniform(self, count: int) -> Any:
         """`count` rows of numbers in [0, 1), with one column for each sample."""
-        salts = scrambled(np.arange(count, dtype=np.uint64) + np.uint64(self.salt & _MASK))
-        return (scrambled(salts[:, None] ^ self.keys) >> np.uint64(11)) * 2.0**-53
+        return (scrambled(_salts(self.salt, count) ^ self.keys) >> np.uint64(11)) * 2.0**-53
 
     def seed(self) -> int:
         return int(self.uniform(1)[0, 0] * 2**32)
 
     def of_sample(self, index: int) -> Context:
         keys = self.keys[index : index + 1]
-        return Context(keys, self.split, size=self.size, uses=dict(self.uses), salt=self.salt, on_step=self.on_step)
+        own = Context(keys, self.split, size=self.size, uses=dict(self.uses), salt=self.salt, on_step=self.on_step)
+        own.cache = self.cache
+        return own
 
 
 class Arrived(BaseException):
@@ -102,15 +113,28 @@ def ad_hoc(split: int | None) -> Context:
     return Context(np.random.randint(0, 2**63, 1, dtype=np.uint64), split)
 
 
+_are_spare: list[bool] = [False]  # for each borrower of the global generators, whether their state means nothing to it
+
+
 @contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Lend users' code Python's and NumPy's generators, seeded, and leave them as they were."""
+def borrowed_globals(are_spare: bool = True) -> Iterator[None]:
+    """Leave Python's and NumPy's generators as they were. Around many steps, it saves each from doing so."""
     with GLOBAL_RANDOMNESS:
-        python_state, numpy_state = random.getstate(), np.random.get_state()
-        random.seed(seed)
-        np.random.seed(seed)
+        states = None if _are_spare[-1] else (random.getstate(), np.random.get_state())
+        _are_spare.append(are_spare)
         try:
             yield
         finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+            _are_spare.pop()
+            if states:
+                random.setstate(states[0])
+                np.random.set_state(states[1])
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Lend users' code those generators, seeded."""
+    with borrowed_globals(are_spare=False):
+        random.seed(seed)
+        np.random.seed(seed)
+        yield

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -53,6 +54,7 @@ class BaseDataset:
     """`source` is one source or several by name. `handler` acts on each sample, `batch_handler` on each batch.
 
     A `sampler` chooses the samples of each training epoch; without one, an epoch has each sample once.
+    Small decoded images are kept for later epochs, in at most `cache_share` of the free memory.
     """
 
     def __init__(
@@ -65,7 +67,10 @@ class BaseDataset:
         loss_weight: float = 1.0,
         drop_last: bool = False,
         sampler: Sampler | None = None,
+        cache_share: float = 0.25,
     ) -> None:
+        if not isinstance(cache_share, (int, float)) or not 0 <= cache_share < 1:
+            raise DataError(f"cache_share must be at least 0 and less than 1, not {cache_share!r}.")
         if type(batch_size) is not int or batch_size < 1:
             raise DataError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
         given = source if isinstance(source := adapted(source), Mapping) else {"source": source}
@@ -84,7 +89,7 @@ class BaseDataset:
         if not self.stream and not len(self):
             raise DataError("the dataset has no samples. Check its source, and the size of a Split.")
         self.handler, self.batch_handler = Compose(handler), Compose(batch_handler)
-        self.bucket, self.sampler = bucket or Bucket(), sampler
+        self.bucket, self.sampler, self.cache_share = bucket or Bucket(), sampler, cache_share
         self.batch_size, self.loss_weight, self.drop_last = batch_size, loss_weight, drop_last
 
     def __len__(self) -> int:
@@ -93,9 +98,9 @@ class BaseDataset:
         return len(self.source)
 
     def over(self, source: Source) -> BaseDataset:
-        """The same steps and classes, with other samples."""
+        """The same steps and classes, with other samples, which are read once."""
         other = copy.copy(self)
-        other.sources, other.stream = {"source": source}, None
+        other.sources, other.stream, other.cache_share = {"source": source}, None, 0
         other.use_classes(self.classes or [])
         return other
 
@@ -201,32 +206,55 @@ class BaseDataset:
 
     def load(self, indices: Any, context: Context) -> Any:
         """These samples, through the handler, as one batch. `context` has a key for each."""
-        singly, together = (Compose(), self.handler) if self.source.is_stacked else self._stages
+        singly, together = (None, self.handler) if self.source.is_stacked else self._stages()
         try:
-            batch = self.source[indices] if self.source.is_stacked else self._one_by_one(singly, indices, context)
+            batch = self.source[indices] if singly is None else self._stacked(singly, indices, context)
             with entered(context):
                 return together(batch)
         except DataError as error:
             if error.step:  # go through them singly, to name the sample at fault
-                self._one_by_one(self.handler, indices, replace(context, uses={}))
+                self._one_by_one(None, indices, replace(context, uses={}))
             raise
 
-    @functools.cached_property
     def _stages(self) -> tuple[Compose, Compose]:
         """The steps up to the last that decodes, resizes or is the user's own; and the rest, which take a batch."""
         steps = self.handler.unrolled()
         cut = max((index + 1 for index, step in enumerate(steps) if step.is_foreign or not step.keeps_size), default=0)
         return Compose(steps[:cut]), Compose(steps[cut:])
 
-    def _one_by_one(self, steps: Compose, indices: Any, context: Context) -> Any:
+    def _stacked(self, steps: Compose, indices: Any, context: Context) -> Any:
+        shortcut = steps[0].shortcut(steps.steps[1:]) if steps.steps and not self.source.is_foreign else None
+        samples = list(itertools.takewhile(shortcut.takes, map(self._raw, indices.tolist()))) if shortcut else []
+        if shortcut is None or len(samples) < len(indices):
+            return self._one_by_one(steps, indices, context)
+        rest, results, own = Compose(shortcut.rest), [], context
+        try:
+            if not rest.steps:
+                return shortcut.batch(samples, context)
+            for position, sample in enumerate(shortcut.samples(samples, context)):
+                with entered(own := context.of_sample(position)):
+                    results.append(rest(sample))
+        except Exception as error:
+            fail(error, steps[0].name, self.source.name(int(indices[len(results)])) if rest.steps else "")
+        context.uses = own.uses
+        return stack(results)
+
+    def _raw(self, index: int) -> Any:
+        try:
+            return self.source[index]
+        except Exception as error:
+            fail(error, item=self.source.name(index))
+
+    def _one_by_one(self, steps: Compose | None, indices: Any, context: Context) -> Any:
         contexts = [context.of_sample(position) for position in range(len(indices))]
         samples = [self.sample(int(index), own, steps) for index, own in zip(indices, contexts, strict=True)]
         context.uses = contexts[-1].uses
         return stack(samples)
 
     def sample(self, index: int, context: Context, steps: Compose | None = None) -> Any:
+        parts = self.handler.unrolled() if steps is None else steps.steps
+        context.is_resized_at_once = len(parts) > 1 and parts[0].reads_images and parts[1].resizes_to_bucket
         try:
-            context.is_resized_at_once = self._is_resized_at_once
             with entered(context):
                 return (self.handler if steps is None else steps)(self._read(index, context))
         except Exception as error:
@@ -238,11 +266,6 @@ class BaseDataset:
         context.advance("source")
         with seeded_globals(context.seed()):
             return self.source[index]
-
-    @functools.cached_property
-    def _is_resized_at_once(self) -> bool:
-        steps = self.handler.unrolled()
-        return len(steps) > 1 and steps[0].reads_images and steps[1].resizes_to_bucket
 
     def decode(self, batch: Any, index: int) -> Any:
         """One sample of a batch, back in a form that can be shown."""

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from .cache import ImageCache
 from .collate import count, require_even, select
-from .context import TRAINING, VALIDATION, Context, entered, sample_keys
+from .context import TRAINING, VALIDATION, Context, borrowed_globals, entered, sample_keys
 from .dataset import BaseDataset
 from .errors import DataError
+from .memory import CAN_SHARE
 from .show import grid, show_sample
+from .workers import Workers, default_count, in_threads
 
 _CHUNK_BYTES = 256 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
 
@@ -45,7 +46,7 @@ class Loader:
     dataset: Any
     training: bool = True
     seed: int | tuple[int, ...] = 0
-    workers: int | None = None  # None: one for each CPU, if samples come from files
+    workers: int | None = None  # the most threads or processes; None: one for each CPU
     rank: int = 0
     ranks: int = 1
     shuffle: bool | None = None  # None: in training
@@ -80,13 +81,40 @@ class Loader:
 
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from `start` on. Nothing before that is read."""
-        for batches in self._fetched(self._load, self._chunks(self._plan(number)[start:])):
+        chunks = self._chunks(self._plan(number)[start:])
+        job, count = _Job(self.dataset, self.training, self.rank, self.ranks), self._worker_count
+        if job.is_parallel and self.dataset.source.is_stacked:  # whole arrays, for which no worker pays
+            results = in_threads(lambda chunk: job(chunk, None), chunks, self.workers or 0)
+        elif count:
+            results = self._workers.results(job, chunks, count, self._cache)
+        else:
+            results = (job(chunk, self._cache) for chunk in chunks)
+        for batches in results:
             yield from batches
 
+    def close(self) -> None:
+        """End the worker processes, as dropping the loader also does. They start again if they are needed."""
+        self._workers.close()
+
+    @property
+    def _worker_count(self) -> int:
+        return default_count(self.ranks) if self.workers is None else self.workers
+
+    @functools.cached_property
+    def _workers(self) -> Workers:
+        return Workers()
+
+    @functools.cached_property
+    def _cache(self) -> ImageCache | None:
+        share = self.dataset.cache_share
+        return ImageCache(share, self.ranks, len(self.dataset)) if share and CAN_SHARE else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may be given another dataset, so it measures its own costs."""
+        return {name: value for name, value in vars(self).items() if name not in ("_workers", "_cache")}
+
     def _fetched(self, load: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
-        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        workers = self.workers if self.workers is not None else 0 if self.dataset.source.is_stacked else min(cpus, 8)
-        return _fetched(load, tasks, workers)
+        return in_threads(load, tasks, self._worker_count)
 
     def _entropy(self, epoch: int) -> tuple[int, ...]:
         return (*np.atleast_1d(self.seed).tolist(), epoch)
@@ -132,12 +160,34 @@ class Loader:
             while chunk := list(itertools.islice(alike, length)):
                 yield chunk
 
-    def _load(self, chunk: list[_Planned]) -> list[Batch]:
+
+@dataclass
+class _Job:
+    """Loading a chunk of batches, with no more of the loader than a worker needs for that."""
+
+    dataset: BaseDataset
+    training: bool
+    rank: int
+    ranks: int
+
+    def __post_init__(self) -> None:
+        steps = [*self.dataset.handler.all_steps(), *self.dataset.batch_handler.all_steps()]
+        self.has_user_code = any([self.dataset.source.is_foreign, *(step.is_foreign for step in steps)])
+        self.is_parallel = not (self.has_user_code or any(step.wraps_library for step in steps))
+
+    def samples(self, chunk: list[_Planned]) -> int:
+        return -(-sum(len(batch.indices) for batch in chunk) // self.ranks)
+
+    def __call__(self, chunk: list[_Planned], cache: ImageCache | None) -> list[Batch]:
+        with borrowed_globals() if self.has_user_code else contextlib.nullcontext():
+            return self._load(chunk, cache)
+
+    def _load(self, chunk: list[_Planned], cache: ImageCache | None) -> list[Batch]:
         shares = [slice(self.rank if self.rank < len(batch.indices) else 0, None, self.ranks) for batch in chunk]
         indices = np.concatenate([batch.indices[share] for batch, share in zip(chunk, shares, strict=True)])
         keys = [batch.keys[share] for batch, share in zip(chunk, shares, strict=True)]
         split = TRAINING if self.training else VALIDATION
-        context = Context(np.concatenate(keys), split, is_batch=True, size=chunk[0].size)
+        context = Context(np.concatenate(keys), split, is_batch=True, size=chunk[0].size, cache=cache)
         loaded, batches, start = self.dataset.load(indices, context), [], 0
         for batch, own in zip(chunk, keys, strict=True):
             data, start = select(loaded, slice(start, start + len(own))), start + len(own)
@@ -148,23 +198,6 @@ class Loader:
             require_even(data)
             batches.append(Batch(data, len(own) * (self.rank < len(batch.indices)), len(batch.indices)))
         return batches
-
-
-def _fetched(load: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> Iterator[Any]:
-    """Results in order, a few ahead. Threads do: decoding releases the GIL, and a fork would hang MindSpore."""
-    if not workers:
-        yield from map(load, tasks)
-        return
-    pool, waiting = ThreadPoolExecutor(workers, "neko-loader"), deque[Any]()
-    try:
-        for task in tasks:
-            waiting.append(pool.submit(load, task))
-            if len(waiting) > workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class MindSporeLoader(Loader):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -262,15 +264,15 @@ class Joined(Source):
 
     def __init__(self, sources: Sequence[Source], classes: list[str]) -> None:
         self.sources, self.classes = sources, classes or None
-        self._starts = np.cumsum([0, *map(len, sources)])
+        self._starts = list(itertools.accumulate(map(len, sources), initial=0))
         self._renumbering = [_renumbering(source, classes) for source in sources]
         self.is_stacked = len(sources) == 1 and sources[0].is_stacked and not sources[0].is_foreign
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return self._starts[-1]
 
     def __getitem__(self, index: Any) -> Any:
-        which, inner = (0, index) if np.ndim(index) else self._locate(index)
+        which, inner = (0, index) if type(index) is not int and np.ndim(index) else self._locate(index)
         sample = self.sources[which][inner]
         if self._renumbering[which] is None or "label" not in sample:
             return sample
@@ -306,7 +308,7 @@ class Joined(Source):
         return any(source.is_foreign for source in self.sources)
 
     def _locate(self, index: int) -> tuple[int, int]:
-        which = int(np.searchsorted(self._starts, index, side="right")) - 1
+        which = bisect.bisect_right(self._starts, index) - 1
         return which, int(index - self._starts[which])
 
 

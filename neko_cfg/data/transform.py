@@ -83,6 +83,29 @@ def _has_method(owner: type, kind: type) -> bool:
     return any(issubclass(kind, option) and option.__module__ not in ("builtins", "numpy") for option in named)
 
 
+def forget_methods() -> None:
+    """After a class has been given other methods."""
+    _method.cache_clear()
+    _has_method.cache_clear()
+
+
+class Shortcut:
+    """A quicker way through the first steps of a handler, to the same result."""
+
+    rest: list[Transform]  # the steps that it leaves to be done
+
+    def takes(self, sample: Any) -> bool:
+        raise NotImplementedError
+
+    def samples(self, samples: list[Any], context: contexts.Context) -> Iterator[Any]:
+        """`context` has a key for each sample."""
+        raise NotImplementedError
+
+    def batch(self, samples: list[Any], context: contexts.Context) -> Any:
+        """The same, stacked."""
+        raise NotImplementedError
+
+
 class Transform(metaclass=_KeepsOverloads):
     """Subclass it with `encodes`, and optionally `decodes` and `setups`; or wrap plain functions.
 
@@ -95,6 +118,7 @@ class Transform(metaclass=_KeepsOverloads):
     is_random = False
     keeps_size = False  # if so, samples that will share a batch can be stacked before this step
     reads_images = resizes_to_bucket = False  # where one follows the other, a file need not be decoded in full
+    wraps_library = False  # whether it runs another library's operation, which threads must take in turns
     _functions: dict[str, Any] = {}
 
     def __init__(
@@ -125,6 +149,10 @@ class Transform(metaclass=_KeepsOverloads):
     def unrolled(self) -> list[Transform]:
         """The smallest steps that together do what this one does."""
         return [self]
+
+    def shortcut(self, following: list[Transform]) -> Shortcut | None:
+        """For this step as the first, and perhaps some that follow it."""
+        return None
 
     def all_steps(self) -> Iterator[Transform]:
         """This step and every step inside it."""

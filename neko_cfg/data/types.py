@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from .cache import remembered
 from .errors import DataError
 from .pictures import in_mode, mask_classes, read_image
 from .show import Panel, show_boxes, show_image, show_mask, show_points, show_title
@@ -39,12 +40,13 @@ class _Annotation(np.ndarray[Any, Any]):
             vars(self).update(vars(original))
 
     def __reduce__(self) -> Any:
-        return _annotation, (type(self), np.asarray(self), vars(self))
+        return with_settings, (type(self), np.asarray(self), vars(self))
 
 
-def _annotation(kind: Any, array: Any, settings: dict[str, Any]) -> Any:
+def with_settings(kind: Any, array: Any, settings: dict[str, Any]) -> Any:
     typed = array.view(kind)
-    vars(typed).update(settings)
+    if settings:
+        vars(typed).update(settings)
     return typed
 
 
@@ -65,7 +67,7 @@ class Mask(_Annotation):
             raise DataError(f"a Mask has a height and a width, but this one has the shape {array.shape}.")
         for value in (ignore, fill):
             array = array if value is None else able_to_hold(array, value)
-        return _annotation(cls, array, {"ignore": ignore, "fill": fill})
+        return with_settings(cls, array, {"ignore": ignore, "fill": fill})
 
     @property
     def padding(self) -> Any:
@@ -98,7 +100,7 @@ class Boxes(_Annotation):
             array[..., 2:] += array[..., :2]
         if (array[..., 2:] < array[..., :2]).any():
             raise DataError("a box ends before it begins. For (left, top, width, height), say format='xywh'.")
-        return _annotation(cls, array, {"labels": names})
+        return with_settings(cls, array, {"labels": names})
 
     def show(self, ctx: Panel | None = None, **style: Any) -> Panel:
         return show_boxes(np.asarray(self), ctx, style.get("classes"))
@@ -118,7 +120,7 @@ class Keypoints(_Annotation):
         array = array.reshape(-1, 2) if array.shape in ((0,), (2,)) else array
         if array.ndim < 2 or array.shape[-1] not in (2, 3):
             raise DataError(f"Keypoints are rows of (x, y) or (x, y, visibility), not of the shape {array.shape}.")
-        return _annotation(cls, array, {"pairs": pairs})
+        return with_settings(cls, array, {"pairs": pairs})
 
     def show(self, ctx: Panel | None = None, **style: Any) -> Panel:
         return show_points(np.asarray(self), ctx)
@@ -156,7 +158,8 @@ class _Picture(Image.Image):
         """From a path, bytes, an array or an image; upright, as a viewer shows it."""
         if isinstance(source, np.ndarray):
             source = to_pillow(channels_last(source))
-        return cls.cast(cls._converted(read_image(source), mode or cls.default_mode))
+        mode = mode or cls.default_mode
+        return cls.cast(remembered(lambda: cls._converted(read_image(source), mode), source, cls.__qualname__, mode))
 
     @classmethod
     def cast(cls, image: Image.Image) -> Self:
@@ -254,7 +257,7 @@ def to_pillow(pixels: Any) -> Image.Image:
 def typed_as(original: Any, array: Any) -> Any:
     """A bare array with the type and the settings of `original`."""
     if isinstance(original, _Annotation):
-        return _annotation(type(original), array, vars(original))
+        return with_settings(type(original), array, vars(original))
     return array.view(type(original)) if isinstance(original, np.ndarray) else array
 
 

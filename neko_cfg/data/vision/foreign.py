@@ -50,6 +50,7 @@ class _ForeignStep(SceneStep):
     """It takes one sample at a time. Outside training, its augmentations rest."""
 
     is_random = True
+    wraps_library = True
 
     def __init__(self, operation: Any, at_rest: Any) -> None:
         self.operation, self._at_rest = operation, at_rest
@@ -166,6 +167,10 @@ class _Albumentation(_ForeignStep):
         super().__init__(operation, self._resting(operation))
         self.moves_pixels = not all(isinstance(leaf, albumentations.ImageOnlyTransform) for leaf in _leaves(operation))
         self._compositions: dict[tuple[int, bool], Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The compositions are seeded before each use, so their state is not the step's."""
+        return vars(self) | {"_compositions": {}}
 
     def _resting(self, operation: Any) -> Any:
         """What always applies, and either sets the size or draws nothing."""

@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ..cache import MODES, remembered
 from ..chains import DataHandler, Sample
 from ..collate import Ragged, stack
 from ..context import Context, active
 from ..errors import DataError
 from ..keymap import KeyMapSpec, parse_key_map
-from ..pictures import eight_bits, read_image
+from ..pictures import eight_bits, in_mode, read_image
 from ..pipeline import Compose, as_step
-from ..transform import ItemTransform, Transform
+from ..transform import ItemTransform, Shortcut, Transform
 from ..types import MASK_KEYS, Mask, PILImage, PILMask, as_image, channels_last, is_image, size_of, white
+from .buckets import BaseBucket
 from .scene import Scene, key_of
-from .steps import SceneStep
+from .shortcut import ReadAndResize
+from .steps import RandomResizedCrop, Resize, SceneStep
 
 _IMAGE = "image -> image"
 _PLAIN = parse_key_map(_IMAGE)
@@ -32,6 +35,10 @@ class _OneImage(DataHandler):
     @property
     def read_key(self) -> Any:
         return self.key_map_in[0][0][0] if self.key_map_in else "image"
+
+    def is_plain(self, kind: type) -> bool:
+        """Whether it is just that handler, on the entry `image`, in training and outside it."""
+        return type(self) is kind and self.key_map_in == self.key_map_out == _PLAIN and self.split_idx is None
 
     def typed(self, value: Any, is_batch: bool) -> Any:
         """A bare array as an image; or as a mask, if it is whole numbers from `label` or `mask`."""
@@ -67,9 +74,21 @@ class LoadImageHandler(_OneImage):
             return {"image": eight_bits(image) if is_deep else image}
         if self.read_key in MASK_KEYS and not isinstance(image, PILImage):
             return {"image": PILMask.create(image)}
-        return {
-            "image": PILImage.create(read_image(image, context.size if context.is_resized_at_once else None), self.mode)
-        }
+        at_least, mode = context.size if context.is_resized_at_once else None, self.mode or PILImage.default_mode
+        picture = remembered(lambda: in_mode(read_image(image, at_least), mode), image, mode, at_least, None)
+        return {"image": PILImage.cast(picture)}
+
+    def shortcut(self, following: list[Transform]) -> Shortcut | None:
+        if not self.is_plain(LoadImageHandler) or self.mode not in MODES:
+            return None
+        second, rest = next(iter(following), None), following[1:]
+        if second and second.resizes_to_bucket:
+            return ReadAndResize(rest, self.mode, to_bucket=True) if type(second) is type(BaseBucket.handler) else None
+        if isinstance(second, ImageHandler) and second.is_plain(ImageHandler):
+            first, *others = second.transform.unrolled() or [second]
+            if isinstance(first, Resize) and type(first) in (Resize, RandomResizedCrop) and first.split_idx is None:
+                return ReadAndResize([second.with_steps(others), *rest] if others else rest, self.mode, first)
+        return ReadAndResize(following, self.mode)
 
 
 def _beside(sample: Sample, image_key: Any) -> list[Any]:
@@ -131,9 +150,14 @@ class ImageHandler(_OneImage):
         )
         if type(self) is not ImageHandler or not self.key_map_in == self.key_map_out == _PLAIN:
             return [self]
-        head, tail = copy.copy(self), copy.copy(self)
-        head.transform, tail.transform, tail.keeps_size = Compose(steps[:count]), Compose(steps[count:]), True
+        head, tail = self.with_steps(steps[:count]), self.with_steps(steps[count:])
+        tail.keeps_size = True
         return [head, tail] if count else [tail]
+
+    def with_steps(self, steps: list[Transform]) -> ImageHandler:
+        other = copy.copy(self)
+        other.transform = Compose(steps)
+        return other
 
     def decodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
         key = self._written_key

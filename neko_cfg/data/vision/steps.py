@@ -110,10 +110,17 @@ class Resize(ImageTransform):
     def motion(self, context: Context, size: tuple[int, int]) -> Motion:
         if size == self.size:
             return Still(size)
-        scale = min(size[0] / self.size[0], size[1] / self.size[1])
-        kept = (self.size[0] * scale, self.size[1] * scale) if self.method == "crop" else size
         shifts = context.uniform(2) if context.split == TRAINING else np.full((2, len(context.keys)), 0.5)
-        return Scaling(_windows(*size, kept[0], kept[1], shifts), self.size)
+        return Scaling(_windows(*size, *self._kept(size), shifts), self.size)
+
+    def _kept(self, size: tuple[int, int]) -> tuple[float, float]:
+        scale = min(size[0] / self.size[0], size[1] / self.size[1])
+        return (self.size[0] * scale, self.size[1] * scale) if self.method == "crop" else size
+
+    def is_fixed(self, context: Context, size: tuple[int, int]) -> bool:
+        """Whether the draws make no difference to an image of this size."""
+        height, width = self._kept(size)
+        return context.split != TRAINING or (type(self) is Resize and height >= size[0] and width >= size[1])
 
 
 class RandomResizedCrop(Resize):

@@ -1,0 +1,124 @@
+"""Worker processes that each hold a copy of a job, and call it on tasks."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import os
+import pickle
+import signal
+import sys
+import time
+import weakref
+from typing import Any, NamedTuple
+
+import loky
+
+from ..config.errors import describe
+from .memory import SharedFile
+from .parcels import Parcel, Stored, glance, is_own, read_result, write_result
+from .transform import forget_methods
+
+_IDLE_SECONDS = 300  # after which a worker ends; it is started again when it is needed
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_SET_PARENT_DEATH_SIGNAL = 1
+
+CHANGES_ITSELF = "a step or the source keeps changing"
+
+
+class Setback(Exception):
+    """Why the main process must do a task itself."""
+
+
+class Ticket(NamedTuple):
+    future: Any
+    slot: SharedFile  # for the result
+
+
+def packed(job: Any) -> Parcel:
+    return Parcel((job, os.getcwd(), dict(os.environ)))
+
+
+class Processes:
+    """They are spawned, since a fork would hang MindSpore, and they do not import the main script."""
+
+    def __init__(self, count: int) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            count, timeout=_IDLE_SECONDS, initializer=_begin, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+        self.close = weakref.finalize(self, self._pool.shutdown, wait=False, kill_workers=True)
+        self._slots: list[SharedFile] = []  # that are free
+
+    def send(self, parcel: Parcel, cache: Any) -> None:
+        """The job for the tasks that follow. It is called with a task and the cache."""
+        self._stored, self._classes, self._cache = parcel.stored(), parcel.classes, cache
+
+    def submit(self, task: Any) -> Ticket:
+        slot = self._slots.pop() if self._slots else SharedFile()
+        # Pickled apart, to be opened inside the task: the files of one that was abandoned may be gone by then.
+        files = pickle.dumps((self._stored, self._cache, slot))
+        return Ticket(self._pool.submit(_work, files, task), slot)
+
+    def result(self, ticket: Ticket) -> tuple[Any, float]:
+        """With the seconds that it took."""
+        answer = ticket.future.result()
+        self._slots.append(ticket.slot)
+        if isinstance(answer, str):
+            raise Setback(answer)
+        return read_result(answer[0], self._classes, ticket.slot), answer[1]
+
+
+def _begin(parent: int) -> None:
+    # The kernel ends this process with its parent, even in the middle of a step that never returns.
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
+    for number in (signal.SIGINT, signal.SIGTERM):  # which reach the whole group, while the run has yet to save
+        signal.signal(number, signal.SIG_IGN)
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # it would take the shared arrays for a leak
+
+
+class _Copy:
+    """A worker's copy of the job."""
+
+    current: _Copy | None = None
+
+    def __init__(self, stored: Stored, cache: Any) -> None:
+        self.stored, self.cache, self._modules = stored, cache, set(sys.modules)
+        (self.job, folder, environment), self.classes = stored.opened()
+        forget_methods()  # a class that was sent before is updated in place
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment | _ONE_THREAD)
+        glance(self.job)  # pickling leaves notes on the classes that it meets
+        self._state = glance(self.job)
+
+    def require_unchanged(self) -> None:
+        if glance(self.job) != self._state:
+            raise Setback(CHANGES_ITSELF)
+        if len(sys.modules) != len(self._modules):
+            for name in sys.modules.keys() - self._modules:
+                if is_own(sys.modules[name]):  # a fresh import lacks what the run has set in it
+                    del sys.modules[name]
+                    raise Setback(f"{name} is imported inside a step, and not at the top of its file")
+            self._modules = set(sys.modules)
+
+
+def _work(files: bytes, task: Any) -> tuple[list[slice], float] | str:
+    """The places of the result in its slot, and the seconds that it took; or what is wrong."""
+    copy, _Copy.current = _Copy.current, None  # one that fails is not used again
+    try:
+        stored, cache, slot = pickle.loads(files)
+        if copy is None or copy.stored.file.identity != stored.file.identity:
+            copy = _Copy(stored, cache)
+        start = time.perf_counter()
+        result = copy.job(task, copy.cache)
+        seconds = time.perf_counter() - start
+        copy.require_unchanged()
+        places = write_result(result, copy.classes, slot)
+    except Setback as setback:
+        return str(setback)
+    except Exception as error:
+        return f"a worker failed where this process did not ({describe(error)})"
+    _Copy.current = copy
+    return places, seconds
