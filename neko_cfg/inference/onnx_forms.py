@@ -72,7 +72,7 @@ def _stretching(length: int, axis: int, size: Any, factor: Any, mode: str, align
     wanted = np.broadcast_to(size or factor, 2)[axis]
     places = np.arange(new := int(wanted if size else wanted * length))
     if mode == "nearest":
-        sources = places * length // new
+        sources: Any = places * length // new
     else:
         sources = np.linspace(0, length - 1, new) if align_corners else (places + 0.5) * length / new - 0.5
     shares = 1 - np.abs(np.arange(length)[:, None] - sources.clip(0, length - 1))

@@ -46,6 +46,7 @@ def test_a_wrapper_of_several_networks_exports_its_named_outputs(runs):
     np.testing.assert_allclose(graph(mindspore.Tensor(POINTS))[1].asnumpy(), features, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_wrapper_that_draws_noise_exports_one_network(runs):
     run = runs.train(QUICK + "model=dict(wrapper=Pair(1.0, _replace_=True))", PAIR).folder.path
     runs.work.refusal(lambda: export(run, "onnx"), "random", "--network")
@@ -102,12 +103,10 @@ def layers_that_the_exporter_lacks():
 
 @pytest.mark.parametrize(
     ("make", "shape", "dtype"),
-    [
-        (lambda: GPT(11, 8, 8, 1, 2, dropout=0.1), (6,), "int32"),
-        (layers_that_the_exporter_lacks, (4, 5, 8), "float32"),
-    ],
+    [(lambda: GPT(11, 8, 8, 1, 2, dropout=0.1), (6,), "int32"), (layers_that_the_exporter_lacks, (4, 5, 8), "float32")],
     ids=["gpt", "rewritten layers"],
 )
+@pytest.mark.slow
 def test_onnx_takes_any_batch_size(tmp_path, make, shape, dtype):
     network, file = make().set_train(False), tmp_path / "net.onnx"
     x = (np.random.default_rng(1).random((9, *shape)) * 10).astype(dtype)

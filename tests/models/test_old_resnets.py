@@ -30,6 +30,7 @@ def test_the_run_scores_as_it_did_and_its_config_names_the_pool(run):
     assert evaluate(run, EAGER)["acc"] == pytest.approx(SCORE)
 
 
+@pytest.mark.slow
 def test_a_resnet_made_in_a_users_module_keeps_the_pool_through_a_resume(run, work):
     work.write("own.py", f"from neko_cfg.models import ResNet\ndef mine():\n    return {CALL}")
     text = (run / "config.py").read_text()
@@ -41,6 +42,7 @@ def test_a_resnet_made_in_a_users_module_keeps_the_pool_through_a_resume(run, wo
     assert evaluate(run)["acc"] == pytest.approx(SCORE)
 
 
+@pytest.mark.slow
 def test_the_pool_travels_with_the_weights(run, work):
     text = (run / "config.py").read_text().replace("import ResNet", "import ResNet, load_weights")
     config = work.write("tune.py", text.replace(CALL, f"load_weights({CALL}, 'run')"))
