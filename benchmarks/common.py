@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 REPOSITORY = HERE.parent
 CONFIG_PEERS = ["fiddle==0.3.1", "hydra-core==1.3.8", "mmengine-lite==0.10.7"]
+QUIET = {"GLOG_v": "3"}
+AVX2 = QUIET | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
 
 
 def peers_python(*packages):
@@ -20,6 +23,10 @@ def peers_python(*packages):
         venv.create(folder, with_pip=True)
     subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True, capture_output=True)
     return folder / "bin/python"
+
+
+def torch_python():
+    return peers_python("torch==2.13.0", "numpy")
 
 
 def run(*command, **options):
@@ -39,6 +46,12 @@ def job(python, name, *arguments, **options):
     """Run a script of jobs/. Its last line is JSON, to which this adds the whole process's time."""
     seconds, output = run(python, HERE / "jobs" / name, *arguments, **options)
     return json.loads(output.splitlines()[-1]) | {"process": seconds}
+
+
+def neko_train(config, *overrides, **options):
+    """Run the command on a config of jobs/."""
+    command = shutil.which("neko-train", path=Path(sys.executable).parent)
+    return run(command, HERE / "jobs" / config, *overrides, **options)
 
 
 def table(title, header, rows):

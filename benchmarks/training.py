@@ -1,24 +1,25 @@
 """Whole-process time to train on Fashion-MNIST (batch 64, Adam) and evaluate at the end.
 
-python benchmarks/training.py FOLDER_OF_GZIPPED_FILES [mlp lenet resnet20 eager shared inside]
+python benchmarks/training.py [FOLDER_OF_GZIPPED_FILES] [mlp lenet resnet20 eager shared inside]
+
+By default the files are those of Debian's package dataset-fashion-mnist.
 """
 
 import gzip
 import json
 import os
-import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from common import HERE, job, peers_python, run, table
+from common import AVX2, QUIET, job, neko_train, table, torch_python
 
 # Each network's epochs, and how many of the 60,000 and 10,000 images it gets.
 JOBS = {"mlp": (5, 60_000, 10_000), "lenet": (3, 60_000, 10_000), "resnet20": (1, 3_200, 500)}
-QUIET = {"GLOG_v": "3"}
-AVX2 = QUIET | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+PARTS = [*JOBS, "eager", "shared", "inside"]
+DEBIAN_FOLDER = "/usr/share/datasets/fashion-mnist"
 
 
 def unpack(source, folder, counts):
@@ -34,8 +35,7 @@ def unpack(source, folder, counts):
 def neko(name, epochs, folder):
     with tempfile.TemporaryDirectory() as scratch:
         overrides = [f"network={name}", f"train.train_epochs={epochs}", f"data_root={folder}", "exp_dir=run"]
-        command = shutil.which("neko-train", path=Path(sys.executable).parent)
-        seconds, _ = run(command, HERE / "jobs/neko_config.py", *overrides, cwd=scratch)
+        seconds, _ = neko_train("neko_config.py", *overrides, cwd=scratch)
         return {
             "process": seconds,
             "accuracy": json.loads(Path(scratch, "run/run.json").read_text())["result"]["eval/acc"],
@@ -70,7 +70,7 @@ def crowded(measure):
 def main(source, wanted, scratch):
     folders = {name: unpack(source, scratch / name, counts) for name, (_, *counts) in JOBS.items()}
     for name in (name for name in JOBS if name in wanted):
-        arguments, torch = (name, JOBS[name][0], folders[name]), peers_python("torch==2.13.0", "numpy")
+        arguments, torch = (name, JOBS[name][0], folders[name]), torch_python()
         systems = {
             "neko-train": lambda a=arguments: neko(*a),
             "stock MindSpore": lambda a=arguments: stock("graph", *a, QUIET),
@@ -80,7 +80,9 @@ def main(source, wanted, scratch):
         accuracies = compare(
             f"{name}, {arguments[1]} epochs of {JOBS[name][1]:,} images", systems, 3 if name == "mlp" else 1
         )
-        assert name == "resnet20" or max(accuracies) - min(accuracies) < 0.02, "the accuracies differ"
+        # After ResNet-20's few steps, the score depends much on the order of the batches.
+        spread = max(accuracies) - min(accuracies)
+        assert min(accuracies) > 0.4 if name == "resnet20" else spread < 0.02, "the accuracies differ"
     one_epoch = ("lenet", 1, folders["lenet"])
     if "eager" in wanted:
         systems = {"neko-train": lambda: neko(*one_epoch), "eager loop, AVX2": lambda: stock("eager", *one_epoch, AVX2)}
@@ -99,5 +101,8 @@ def main(source, wanted, scratch):
 
 
 if __name__ == "__main__":
+    source = next((one for one in sys.argv[1:] if one not in PARTS), DEBIAN_FOLDER)
+    if not any(Path(source).glob("*-ubyte.gz")):
+        sys.exit(f"{source} has no Fashion-MNIST files. Install dataset-fashion-mnist, or name a folder that has them.")
     with tempfile.TemporaryDirectory() as directory:
-        main(sys.argv[1], sys.argv[2:] or [*JOBS, "eager", "shared", "inside"], Path(directory))
+        main(source, [one for one in sys.argv[1:] if one in PARTS] or PARTS, Path(directory))

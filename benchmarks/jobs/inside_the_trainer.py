@@ -20,7 +20,7 @@ class Overhead(Hook):
 
     def after_train_step(self, trainer):
         if trainer.step == 1:
-            compiled = trainer.training_step._update._by_keys
+            compiled = trainer.phases[""].passes.update._versions[-1]._by_keys
             ((keys, function),) = compiled.items()
             compiled[keys] = lambda *tensors: self.timed(function, tensors)
         self.marks.append((time.perf_counter(), self.inside))
@@ -43,8 +43,7 @@ class Memory(Hook):
 
 def watched(hook, *overrides):
     config = load_config(Path(__file__).with_name("neko_config.py"), [f"data_root={sys.argv[1]}", *overrides])
-    config.hooks.watch = hook
-    train(config)
+    train(config, hooks=[hook])
     return hook
 
 

@@ -1,0 +1,45 @@
+"""Milliseconds for one training step of several kinds of network, from equal weights on one made-up batch.
+
+python benchmarks/steps.py [gpt encoder unet lstm mobilenet]
+"""
+
+import json
+import sys
+import tempfile
+from functools import partial
+
+from common import AVX2, QUIET, job, neko_train, table, torch_python
+
+NETWORKS = ["gpt", "encoder", "unet", "lstm", "mobilenet"]
+ROUNDS = 2
+LOSS_TOLERANCE = 0.03  # each system draws its own dropout
+
+
+def neko(name, cwd):
+    with tempfile.TemporaryDirectory(dir=cwd) as scratch:
+        _, output = neko_train("neko_steps.py", f"network={name}", cwd=scratch)
+    return json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+
+
+def row(name, systems, scratch):
+    """Systems take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[measure(name, cwd=scratch) for measure in systems.values()] for _ in range(ROUNDS)]
+    wanted = rounds[0][0]["losses"]
+    assert wanted[-1] < wanted[0], f"{name} does not learn"
+    for system, result in zip(systems, rounds[0], strict=True):
+        gap = max(abs(one - other) for one, other in zip(result["losses"], wanted, strict=True))
+        assert gap < LOSS_TOLERANCE * wanted[0], f"{name}: {system} has the losses {result['losses']}, not {wanted}"
+    ours, *stock, torch = (min(result["step"] for result in results) for results in zip(*rounds, strict=True))
+    return [name, ours, *stock, torch, min(stock) / ours, torch / ours]
+
+
+if __name__ == "__main__":
+    systems = {
+        "neko-train": neko,
+        "stock": partial(job, sys.executable, "stock_steps.py", env=QUIET),
+        "stock, capped at AVX2": partial(job, sys.executable, "stock_steps.py", env=AVX2),
+        "PyTorch eager": partial(job, torch_python(), "pytorch_steps.py"),
+    }
+    with tempfile.TemporaryDirectory() as directory:
+        rows = [row(name, systems, directory) for name in sys.argv[1:] or NETWORKS]
+    table(f"A step in ms, best of {ROUNDS}", ["network", *systems, "stock over ours", "PyTorch over ours"], rows)
