@@ -25,7 +25,9 @@ def neko(root, side, has_step, workers):
     is_arrays = root.name == "arrays"
     steps = [data.RandomCrop(side, 4)] * is_arrays + [scribbled] * has_step + [data.FlipItem()]
     chain = HandlerChain(
-        load=LoadImageHandler(), bucket=data.FixedBucket.handler, image=ImageHandler([*steps, data.Normalize(MEAN, STD)])
+        load=LoadImageHandler(),
+        bucket=data.FixedBucket.handler,
+        image=ImageHandler([*steps, data.Normalize(MEAN, STD)]),
     )
     source = data.CIFAR10(root) if is_arrays else data.ImageFolderSource(root)
     loader = data.Loader(data.BaseDataset(source, chain, bucket=data.FixedBucket(side), batch_size=BATCH))
@@ -39,11 +41,18 @@ def mindspore(root, side, has_step, workers):
 
     yield
     if root.name == "arrays":
-        rows, first = dataset.Cifar10Dataset(str(root), "train", num_parallel_workers=workers), [vision.RandomCrop(side, 4)]
+        rows, first = (
+            dataset.Cifar10Dataset(str(root), "train", num_parallel_workers=workers),
+            [vision.RandomCrop(side, 4)],
+        )
     else:
         rows = dataset.ImageFolderDataset(str(root), num_parallel_workers=workers)
         first = [vision.Decode(), vision.Resize(side), vision.RandomCrop(side)]
-    last = [vision.RandomHorizontalFlip(), vision.Normalize((MEAN * 255).tolist(), (STD * 255).tolist()), vision.HWC2CHW()]
+    last = [
+        vision.RandomHorizontalFlip(),
+        vision.Normalize((MEAN * 255).tolist(), (STD * 255).tolist()),
+        vision.HWC2CHW(),
+    ]
     for operations in [first, [scribbled_array], last] if has_step else [first + last]:
         in_processes = operations == [scribbled_array] and workers > 1
         rows = rows.map(operations, "image", num_parallel_workers=workers, python_multiprocessing=in_processes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any
@@ -10,9 +11,7 @@ import numpy as np
 from PIL import Image
 
 from .errors import DataError
-from .types import MASK_KEYS, ImageArray, Mask, TensorImage, as_image, is_mask, typed_as, white
-
-_INT32 = np.iinfo(np.int32)
+from .types import MASK_KEYS, ImageArray, Mask, TensorImage, as_image, channels_first, is_mask, typed_as, white
 
 
 class Ragged(list[Any]):
@@ -52,10 +51,19 @@ def unstacked(entry: Any) -> list[Any]:
     return [select(entry, index) for index in range(count(entry))]
 
 
+def split(batch: Any, sizes: list[int]) -> list[Any]:
+    """A batch as smaller ones of these sizes."""
+    places = [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
+    if type(batch) is dict and batch and all(isinstance(part, np.ndarray) for part in batch.values()):
+        return [{key: part[place] for key, part in batch.items()} for place in places]
+    return [select(batch, place) for place in places]
+
+
 def require_even(batch: Any, key: Any = "") -> None:
     if isinstance(batch, (dict, tuple)):
         for name, part in as_dict(batch).items() if batch else ():
-            require_even(part, name)
+            if not isinstance(part, np.ndarray):
+                require_even(part, name)
     elif isinstance(batch, Ragged):
         first, other, *_ = dict.fromkeys(sample.shape for sample in batch)
         problem = f"one batch has samples of shapes {first} and {other}{key and f' in {key!r}'}."
@@ -95,12 +103,15 @@ def for_network(batch: Any) -> dict[str, Any]:
     for key, part in as_dict(batch).items():
         if not isinstance(part, np.ndarray) or part.dtype.kind not in "biuf":
             continue
-        if key == "image" and white(part) > 1 and part.ndim in (3, 4):
+        if key == "image" and type(part) is np.ndarray and white(part) > 1 and part.ndim in (3, 4):
             part = as_image(part, is_batch=True)
         if isinstance(part, ImageArray):
-            part = np.moveaxis(part, -1, -3).view(TensorImage)
+            part = channels_first(part)
         if isinstance(part, TensorImage) and white(part) > 1:
             part = np.multiply(part, np.float32(1 / white(part)), order="C")
+        if part.dtype.char in "fi" and part.dtype.isnative:  # as most are, and it is asked at every step
+            arrays[key] = np.ascontiguousarray(part)
+            continue
         is_label = isinstance(part, Mask) or key == "label" or (key in MASK_KEYS and part.ndim == 3)
         arrays[key] = np.ascontiguousarray(part, _narrow_type(part, is_label))
     return arrays
@@ -110,6 +121,4 @@ def _narrow_type(array: Any, is_label: bool) -> Any:
     """Whole numbers become int32 only if every one of them fits."""
     if array.dtype.kind not in "iu" or not (is_label or array.dtype == np.int64):
         return np.float32 if array.dtype == np.float64 else None
-    if np.can_cast(array.dtype, np.int32) or not array.size or _INT32.min <= array.min() <= array.max() <= _INT32.max:
-        return np.int32
-    return None
+    return np.int32 if array.itemsize < 4 or not np.count_nonzero(array.astype(np.int32) != array) else None

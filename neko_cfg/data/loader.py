@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,15 +13,15 @@ import numpy as np
 from PIL import Image
 
 from .cache import ImageCache
-from .collate import count, require_even, select
-from .context import TRAINING, VALIDATION, Context, borrowed_globals, entered, sample_keys
+from .collate import count, require_even, split
+from .context import TRAINING, VALIDATION, Context, entered, sample_keys
 from .dataset import BaseDataset
 from .errors import DataError
 from .memory import CAN_SHARE
 from .show import grid, show_sample
-from .workers import Workers, default_count, in_threads
+from .workers import Job, Workers, default_count, in_threads
 
-_CHUNK_BYTES = 256 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
+_CHUNK_BYTES = 1024 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
 
 
 class Batch(NamedTuple):
@@ -82,13 +81,11 @@ class Loader:
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from `start` on. Nothing before that is read."""
         chunks = self._chunks(self._plan(number)[start:])
-        job, count = _Job(self.dataset, self.training, self.rank, self.ranks), self._worker_count
+        job = _ChunkJob(self.dataset, self.training, self.rank, self.ranks)
         if job.is_parallel and self.dataset.source.is_stacked:  # whole arrays, for which no worker pays
             results = in_threads(lambda chunk: job(chunk, None), chunks, self.workers or 0)
-        elif count:
-            results = self._workers.results(job, chunks, count, self._cache)
         else:
-            results = (job(chunk, self._cache) for chunk in chunks)
+            results = self._workers.results(job, list(chunks), self._worker_count, self._cache)
         for batches in results:
             yield from batches
 
@@ -112,9 +109,6 @@ class Loader:
     def __getstate__(self) -> dict[str, Any]:
         """A copy may be given another dataset, so it measures its own costs."""
         return {name: value for name, value in vars(self).items() if name not in ("_workers", "_cache")}
-
-    def _fetched(self, load: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
-        return in_threads(load, tasks, self._worker_count)
 
     def _entropy(self, epoch: int) -> tuple[int, ...]:
         return (*np.atleast_1d(self.seed).tolist(), epoch)
@@ -161,36 +155,18 @@ class Loader:
                 yield chunk
 
 
-@dataclass
-class _Job:
-    """Loading a chunk of batches, with no more of the loader than a worker needs for that."""
-
-    dataset: BaseDataset
-    training: bool
-    rank: int
-    ranks: int
-
-    def __post_init__(self) -> None:
-        steps = [*self.dataset.handler.all_steps(), *self.dataset.batch_handler.all_steps()]
-        self.has_user_code = any([self.dataset.source.is_foreign, *(step.is_foreign for step in steps)])
-        self.is_parallel = not (self.has_user_code or any(step.wraps_library for step in steps))
-
+class _ChunkJob(Job):
     def samples(self, chunk: list[_Planned]) -> int:
-        return -(-sum(len(batch.indices) for batch in chunk) // self.ranks)
+        return sum(len(batch.indices) for batch in chunk)
 
-    def __call__(self, chunk: list[_Planned], cache: ImageCache | None) -> list[Batch]:
-        with borrowed_globals() if self.has_user_code else contextlib.nullcontext():
-            return self._load(chunk, cache)
-
-    def _load(self, chunk: list[_Planned], cache: ImageCache | None) -> list[Batch]:
+    def load(self, chunk: list[_Planned], cache: ImageCache | None) -> list[Batch]:
         shares = [slice(self.rank if self.rank < len(batch.indices) else 0, None, self.ranks) for batch in chunk]
         indices = np.concatenate([batch.indices[share] for batch, share in zip(chunk, shares, strict=True)])
         keys = [batch.keys[share] for batch, share in zip(chunk, shares, strict=True)]
-        split = TRAINING if self.training else VALIDATION
-        context = Context(np.concatenate(keys), split, is_batch=True, size=chunk[0].size, cache=cache)
-        loaded, batches, start = self.dataset.load(indices, context), [], 0
-        for batch, own in zip(chunk, keys, strict=True):
-            data, start = select(loaded, slice(start, start + len(own))), start + len(own)
+        phase = TRAINING if self.training else VALIDATION
+        context = Context(np.concatenate(keys), phase, is_batch=True, size=chunk[0].size, cache=cache)
+        loaded, batches = split(self.dataset.load(indices, context), list(map(len, keys))), []
+        for batch, own, data in zip(chunk, keys, loaded, strict=True):
             if self.dataset.batch_handler.steps:
                 # Its draws must not repeat those of the handler's steps.
                 with entered(replace(context, keys=~own, uses={}, is_whole_batch=True)):

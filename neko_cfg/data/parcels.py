@@ -46,6 +46,10 @@ def is_own(module: Any) -> bool:
     return is_stand_in or name == "__main__" or _is_own_file(file)
 
 
+def _goes_by_value(home: Any) -> bool:
+    return home is None or is_own(home)
+
+
 @functools.cache
 def _is_own_file(file: str) -> bool:
     return file.endswith(".py") and not file.startswith(_INSTALLED) and "site-packages" not in file
@@ -60,7 +64,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 def _reduced_array(value: Any) -> Any:
     """NumPy would copy the data of a subclass into the pickle, and lose its attributes."""
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, np.memmap):
         return np.asarray, (np.asarray(value),)
     if isinstance(value, np.ndarray) and kind is not np.ndarray and kind.__reduce__ is np.ndarray.__reduce__:
@@ -119,7 +123,7 @@ class _Packer(cloudpickle.Pickler):
             return _view_of_file, (whole.filename, start, value.shape, value.dtype, value.strides)
         if isinstance(value, ImageFile.ImageFile) and getattr(value, "tile", None):
             raise pickle.PicklingError("pickling an opened image would read it")
-        if isinstance(value, functools._lru_cache_wrapper) and is_own(sys.modules.get(value.__module__)):
+        if isinstance(value, functools._lru_cache_wrapper) and _goes_by_value(sys.modules.get(value.__module__)):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return _reduced_array(value)
 

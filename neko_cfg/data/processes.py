@@ -56,8 +56,8 @@ class Processes:
     def submit(self, task: Any) -> Ticket:
         slot = self._slots.pop() if self._slots else SharedFile()
         # Pickled apart, to be opened inside the task: the files of one that was abandoned may be gone by then.
-        files = pickle.dumps((self._stored, self._cache, slot))
-        return Ticket(self._pool.submit(_work, files, task), slot)
+        order = pickle.dumps((task, self._stored, self._cache, slot))
+        return Ticket(self._pool.submit(_work, order), slot)
 
     def result(self, ticket: Ticket) -> tuple[Any, float]:
         """With the seconds that it took."""
@@ -68,6 +68,9 @@ class Processes:
         return read_result(answer[0], self._classes, ticket.slot), answer[1]
 
 
+_harmless_modules: set[str] = set()  # of those that a worker has imported
+
+
 def _begin(parent: int) -> None:
     # The kernel ends this process with its parent, even in the middle of a step that never returns.
     ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))
@@ -76,6 +79,7 @@ def _begin(parent: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # which reach the whole group, while the run has yet to save
         signal.signal(number, signal.SIG_IGN)
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # it would take the shared arrays for a leak
+    _harmless_modules.update(sys.modules)
 
 
 class _Copy:
@@ -84,7 +88,7 @@ class _Copy:
     current: _Copy | None = None
 
     def __init__(self, stored: Stored, cache: Any) -> None:
-        self.stored, self.cache, self._modules = stored, cache, set(sys.modules)
+        self.stored, self.cache = stored, cache
         (self.job, folder, environment), self.classes = stored.opened()
         forget_methods()  # a class that was sent before is updated in place
         os.chdir(folder)
@@ -96,19 +100,17 @@ class _Copy:
     def require_unchanged(self) -> None:
         if glance(self.job) != self._state:
             raise Setback(CHANGES_ITSELF)
-        if len(sys.modules) != len(self._modules):
-            for name in sys.modules.keys() - self._modules:
-                if is_own(sys.modules[name]):  # a fresh import lacks what the run has set in it
-                    del sys.modules[name]
-                    raise Setback(f"{name} is imported inside a step, and not at the top of its file")
-            self._modules = set(sys.modules)
+        for name in sys.modules.keys() - _harmless_modules:
+            if is_own(sys.modules[name]):  # a fresh import lacks what the run has set in it
+                raise Setback(f"{name} is imported inside a step, and not at the top of its file")
+            _harmless_modules.add(name)
 
 
-def _work(files: bytes, task: Any) -> tuple[list[slice], float] | str:
+def _work(order: bytes) -> tuple[list[slice], float] | str:
     """The places of the result in its slot, and the seconds that it took; or what is wrong."""
     copy, _Copy.current = _Copy.current, None  # one that fails is not used again
     try:
-        stored, cache, slot = pickle.loads(files)
+        task, stored, cache, slot = pickle.loads(order)
         if copy is None or copy.stored.file.identity != stored.file.identity:
             copy = _Copy(stored, cache)
         start = time.perf_counter()
@@ -119,6 +121,6 @@ def _work(files: bytes, task: Any) -> tuple[list[slice], float] | str:
     except Setback as setback:
         return str(setback)
     except Exception as error:
-        return f"a worker failed where this process did not ({describe(error)})"
+        return f"a worker failed where this process did not ({describe(error).splitlines()[0]})"
     _Copy.current = copy
     return places, seconds

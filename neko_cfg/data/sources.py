@@ -97,8 +97,8 @@ class Stream:
 
     classes: list[str] | None = None
 
-    def head(self) -> Source:
-        """The first samples, to which steps are fitted."""
+    def head(self, count: int = ...) -> Source:
+        """The first samples; by default as many as steps are fitted to."""
         raise NotImplementedError
 
 

@@ -6,6 +6,7 @@ away and done here. That is also how an error gets its traceback, its step and i
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import os
@@ -14,11 +15,15 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..config.errors import describe
+from .cache import ImageCache
+from .context import borrowed_globals
+from .dataset import BaseDataset
 from .errors import DataError
 from .memory import CAN_SHARE, free_memory
 
@@ -27,19 +32,36 @@ if TYPE_CHECKING:
 
 _WORTH_STARTING = 1.0  # seconds of loading, done or due in this epoch. Processes take about half of that to start.
 _WORTH_SENDING = 0.002  # seconds for a task, below which its journey costs as much
-_WORTH_A_THREAD = 0.0007  # seconds for a sample, above which most of it is decoding, which releases the GIL
+_WORTH_A_THREAD = 0.0007  # seconds for a sample, above which most go to reading and decoding, without the GIL
 _MOST_SETBACKS = 5  # with no good run between them
 _GOOD_RUN = 8  # tasks
 _DIFFERS = "a worker gives other batches, as when a step draws from neither `random` nor `numpy.random`"
 
 
-class Job(Protocol):
-    is_parallel: bool  # whether threads can run all of it at once
-    has_user_code: bool
+@dataclass
+class Job:
+    """Turns a task into batches. It holds no more of its loader than a worker needs for that."""
 
-    def __call__(self, task: Any, cache: Any) -> Any: ...
+    dataset: BaseDataset
+    training: bool
+    rank: int
+    ranks: int
 
-    def samples(self, task: Any) -> int: ...
+    def __post_init__(self) -> None:
+        steps = [*self.dataset.handler.all_steps(), *self.dataset.batch_handler.all_steps()]
+        self.has_user_code = any([self.dataset.source.is_foreign, *(step.is_foreign for step in steps)])
+        self.is_parallel = not (self.has_user_code or any(step.wraps_library for step in steps))  # in threads
+
+    def __call__(self, task: Any, cache: ImageCache | None) -> Any:
+        with borrowed_globals() if self.has_user_code else contextlib.nullcontext():
+            return self.load(task, cache)
+
+    def load(self, task: Any, cache: ImageCache | None) -> Any:
+        raise NotImplementedError
+
+    def samples(self, task: Any) -> int:
+        """How many a task has, for all ranks together."""
+        raise NotImplementedError
 
 
 def default_count(ranks: int) -> int:
@@ -64,6 +86,18 @@ def in_threads(load: Callable[[Any], Any], tasks: Iterable[Any], count: int) -> 
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+class _Backlog(deque[Any]):
+    """Tasks that are still to be done: all those of a list, and those of a stream that have been read."""
+
+    def __init__(self, tasks: Iterable[Any]) -> None:
+        self.unread = iter(tasks)
+        super().__init__(self.unread if isinstance(tasks, list) else ())
+
+    def holding(self, count: int) -> _Backlog:
+        self.extend(itertools.islice(self.unread, max(count - len(self), 0)))
+        return self
+
+
 class Workers:
     """One loader's. What it has measured, and its processes, last from epoch to epoch."""
 
@@ -78,33 +112,45 @@ class Workers:
         self._setbacks = 0
         self._stays_here = not CAN_SHARE
 
-    def results(self, job: Job, tasks: Iterable[Any], count: int, cache: Any) -> Iterator[Any]:
+    def results(self, job: Job, tasks: Iterable[Any], count: int, cache: ImageCache | None) -> Iterator[Any]:
         """`job(task, cache)` for each task, in order, with at most `count` workers."""
-        left = deque(tasks)
-        while left:
+        if not count:
+            yield from (job(task, cache) for task in tasks)
+            return
+        left = _Backlog(tasks)
+        while left.holding(1):
             cost = min(self._costs) * job.samples(left[0])
-            suits_threads = not job.has_user_code and self._computing > _WORTH_A_THREAD
+            suits_threads = (
+                not job.has_user_code and max(self._computing, min(self._costs)) * job.ranks > _WORTH_A_THREAD
+            )
             if suits_threads and (job.is_parallel or self._stays_here) and not self._processes:
-                yield from in_threads(lambda task: self._here(job, task, cache), left, count)
+                yield from in_threads(
+                    lambda task: self._in_thread(job, task, cache), itertools.chain(left, left.unread), count
+                )
                 return
             is_due = self._processes or self._spent + cost * len(left) >= _WORTH_STARTING
             if is_due and cost >= self._least_cost and not self._stays_here:
                 yield from self._while_right(job, left, count, cache)
-            if left:
+            if left.holding(1):
                 yield self._here(job, left.popleft(), cache)
 
-    def _here(self, job: Job, task: Any, cache: Any) -> Any:
+    def _here(self, job: Job, task: Any, cache: ImageCache | None) -> Any:
         start, computed = time.perf_counter(), time.thread_time()
         result = job(task, cache)
         self._computing = (time.thread_time() - computed) / job.samples(task)
         self._note(time.perf_counter() - start, job.samples(task))
         return result
 
+    def _in_thread(self, job: Job, task: Any, cache: ImageCache | None) -> Any:
+        result = self._here(job, task, cache)
+        self._costs.append(self._computing)  # the rest of its time may have been spent waiting for other threads
+        return result
+
     def _note(self, seconds: float, samples: int) -> None:
         self._costs.append(seconds / samples)
         self._spent += min(self._costs) * samples
 
-    def _while_right(self, job: Job, left: deque[Any], count: int, cache: Any) -> Iterator[Any]:
+    def _while_right(self, job: Job, left: _Backlog, count: int, cache: ImageCache | None) -> Iterator[Any]:
         """Results from processes, for as long as they are what this one would give. The other tasks stay in `left`."""
         from .processes import Setback
 
@@ -128,7 +174,7 @@ class Workers:
                 message = f"A dataset is loaded in the main process, since {reason}. Set workers=0 if that is meant."
                 warnings.warn(message, stacklevel=1)
 
-    def _in_processes(self, job: Job, left: deque[Any], count: int, cache: Any) -> Iterator[Any]:
+    def _in_processes(self, job: Job, left: _Backlog, count: int, cache: ImageCache | None) -> Iterator[Any]:
         from .parcels import glance
         from .processes import CHANGES_ITSELF, Setback
 
@@ -139,7 +185,9 @@ class Workers:
         waiting: deque[Ticket] = deque()
         try:
             for number in itertools.count(1):
-                waiting.extend(map(processes.submit, itertools.islice(left, len(waiting), 2 * count)))
+                waiting.extend(
+                    map(processes.submit, itertools.islice(left.holding(2 * count), len(waiting), 2 * count))
+                )
                 if not waiting:
                     return
                 if glance(job) != state:  # by a hook, since these tasks were given out
@@ -154,14 +202,14 @@ class Workers:
                 if not is_right:
                     yield result
                     raise Setback(_DIFFERS)
-                if number >= _GOOD_RUN or not left:
+                if number >= _GOOD_RUN or not left.holding(1):
                     self._setbacks = 0
                 yield result
         finally:
             for ticket in waiting:
                 ticket.future.cancel()
 
-    def _send(self, job: Job, count: int, cache: Any) -> bool:
+    def _send(self, job: Job, count: int, cache: ImageCache | None) -> bool:
         """Have the processes hold the job as it is now. Gives whether they have yet to be checked with it."""
         from .processes import CHANGES_ITSELF, Processes, Setback, packed
 

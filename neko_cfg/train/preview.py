@@ -38,6 +38,7 @@ def preview(config: Any, overrides: Iterable[str] = (), dataset: str | None = No
     batch, data = loader.one_batch(), loader.dataset
     steps = []
     if isinstance(data, BaseDataset):
+        data = data.over(data.stream.head(1)) if data.stream else data
         index, size = int(data.groups[0].indices[0]), data.groups[0].size
         steps.append(("source", brief(data.source[index])))
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import functools
+import copy
 import itertools
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from ..errors import DataError
 from ..loader import Batch, Loader
+from ..workers import Job
 from .source import Excerpt, Record
 
 
@@ -21,7 +23,7 @@ class StreamLoader(Loader):
         raise TypeError("a stream has no length")
 
     def one_batch(self) -> Any:
-        return self._batch(0, next(enumerate(self._records(0)))).data
+        return self._job(0)(next(enumerate(self._records(0))), None).data
 
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from `start` on. The samples before that are read, but not processed.
@@ -29,7 +31,7 @@ class StreamLoader(Loader):
         A generator that is not repeatable may end sooner on one rank, which then repeats a batch until all are done.
         """
         tasks = itertools.islice(enumerate(self._records(number)), start, None)
-        batches, data = self._fetched(functools.partial(self._batch, number), tasks), None
+        batches, data = self._workers.results(self._job(number), tasks, self._worker_count, None), None
         while True:
             data, size, _ = next(batches, (data, 0, 0))
             if not (total := int(self.summed([size])[0])):
@@ -49,7 +51,26 @@ class StreamLoader(Loader):
         while len(batch := list(itertools.islice(records, size))) >= least:
             yield batch
 
-    def _batch(self, epoch: int, task: tuple[int, list[Record]]) -> Batch:
+    def _job(self, epoch: int) -> Job:
+        return _RecordsJob(self.dataset, self.training, self.rank, self.ranks, self._entropy(epoch))
+
+
+@dataclass
+class _RecordsJob(Job):
+    dataset: Any
+    entropy: tuple[int, ...]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The generator stays in the main process."""
+        dataset = copy.copy(self.dataset)
+        dataset.stream = copy.copy(dataset.stream)
+        dataset.stream.function = None
+        return vars(self) | {"dataset": dataset}
+
+    def samples(self, task: tuple[int, list[Record]]) -> int:
+        return len(task[1])
+
+    def load(self, task: tuple[int, list[Record]], cache: Any) -> Batch:
         """The records are a dataset of one batch, which the ordinary loader then loads."""
         number, records = task
         dataset = self.dataset.over(Excerpt(self.dataset.stream, records))
@@ -57,5 +78,5 @@ class StreamLoader(Loader):
         if len(dataset.groups) > 1:
             problem = f"{type(dataset.bucket).__name__} would split a batch, and a stream's are taken as they come."
             raise DataError(f"{problem} Use a bucket of one size, such as FixedBucket.")
-        seed = (*self._entropy(epoch), number)
+        seed = (*self.entropy, number)
         return next(Loader(dataset, self.training, seed, 0, self.rank, self.ranks, shuffle=False).epoch(0))

@@ -13,7 +13,7 @@ from ..collate import count, select, stack
 from ..context import TRAINING, Context, active, entered
 from ..errors import DataError
 from ..transform import Transform
-from ..types import ImageArray, Mask, PILMask, TensorImage, channels_last, like, white
+from ..types import ImageArray, Mask, PILMask, TensorImage, channels_first, channels_last, like, white
 from .motions import Mirror, Motion, Scaling, Still, Turn, Window, move, move_image, on_pixels
 from .scene import Scene
 
@@ -157,12 +157,13 @@ class CenterCrop(ImageTransform):
         self.size = height_and_width(size)
 
     def motion(self, context: Context, size: tuple[int, int]) -> Motion:
-        lacking = np.subtract(self.size, size)
-        margins = np.maximum(self.padding, -(-lacking // 2))
+        lacking = [new - old for new, old in zip(self.size, size, strict=True)]
+        margins = [max(self.padding, -(-length // 2)) for length in lacking]
+        choices = [[2 * margin - length + 1] for margin, length in zip(margins, lacking, strict=True)]
         is_shifted = self.is_random and context.split == TRAINING
         shifts = context.uniform(2) if is_shifted else np.full((2, len(context.keys)), 0.4999)
-        corners = (shifts * (2 * margins - lacking + 1)[:, None]).astype(int)
-        return Window(corners, margins, self.size, pads=bool(lacking.max() > 0 or (is_shifted and self.padding)))
+        pads = bool(max(lacking) > 0 or (is_shifted and self.padding))
+        return Window((shifts * choices).astype(int), np.array(margins), self.size, pads)
 
 
 class RandomCrop(CenterCrop):
@@ -260,7 +261,7 @@ class ToTensor(SceneStep):
 
 def _channels_first(image: Any) -> Any:
     array = np.atleast_3d(np.asarray(image)) if isinstance(image, Image.Image) else channels_last(image)
-    return np.moveaxis(array, -1, -3).view(TensorImage)
+    return channels_first(array)
 
 
 class IntToFloatTensor(SceneStep):
@@ -304,10 +305,10 @@ class Normalize(SceneStep):
             raise DataError(f"Normalize has {len(self.mean)} means, but the image has {image.shape[-3]} channels.")
         if white(image) > 1 and self.mean.max() > 1:
             raise DataError("Normalize works on a scale of 0 to 1. Divide its mean and std by 255.")
-        result = image.astype(np.float32, order="C")
+        result = np.array(image, np.float32, order="C")
         result *= np.float32(1 / white(image)) / self.std
         result -= self.mean / self.std
-        return result
+        return result.view(TensorImage)
 
     def decodes(self, image: TensorImage) -> Any:
         return like(image, image * self.std + self.mean)

@@ -80,7 +80,8 @@ def test_a_generator_may_fill_one_array_again_and_ask_for_the_epoch():
     assert sorted(labels(loader(StreamSource(refilling, 4, limit=9)).epoch(2))) == list(range(200, 209))
 
 
-def test_an_endless_stream_takes_flat_memory():
+def test_an_endless_stream_takes_flat_memory(monkeypatch):
+    monkeypatch.setattr("neko_cfg.data.workers._WORTH_STARTING", float("inf"))  # tracing makes any step look costly
     batches = loader(StreamSource(lambda: ({"input": np.zeros(2500, "f")} for _ in itertools.count()), 50)).epoch(0)
     tracemalloc.start()
     try:
