@@ -51,8 +51,8 @@ def make_call(
 
 def _with_options(target: Any, fields: dict[Any, Any]) -> Any:
     arguments, is_partial = fields.pop(ARGS, ()), fields.pop(PARTIAL, False)
-    for option in _OPTIONS - {SELF}:
-        fields.pop(option, None)
+    for option in _OPTIONS.intersection(fields) - {SELF} if fields else ():
+        del fields[option]
     if SELF in fields and is_method_name(target):
         target = getattr(fields.pop(SELF), target[1:])
     elif SELF in fields:

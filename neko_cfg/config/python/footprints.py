@@ -9,15 +9,15 @@ from __future__ import annotations
 import builtins
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Number
-from types import BuiltinMethodType, CellType, FrameType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..capture import Capture, Deferred
 from ..targets import is_method_name
 from ..tree import ARGS, CONTAINERS, MARKERS, PARTIAL, SELF, TARGET, Node, calls_in, entries, is_call, is_constant
-from .bodies import CHANGING_METHODS, Trail, body_of
+from .bodies import CHANGING_METHODS, Body, Trail
 from .namespaces import Rewritten
 from .sources import DRAWING_METHODS, changes_first_argument, is_own_function, is_source, names_in, own_functions
 
@@ -31,10 +31,10 @@ _STARRED = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS
 
 
 class Footprint:
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: Capture, body_of: Callable[[CodeType], Body]) -> None:
         self.reads: set[Key] = set()
         self.changes: set[Key] = set()
-        self._capture = capture
+        self._capture, self._body_of = capture, body_of
         self._entered: set[Any] = set()
 
     def of_call(self, call: Node) -> Footprint:
@@ -47,7 +47,7 @@ class Footprint:
                 self._call_method(call[SELF], target[1:], arguments)
             elif target is getattr:
                 for kind in _classes(call[SELF]):
-                    getter = getattr(getattr(kind, arguments[0], None), "fget", None)
+                    getter = getattr(getattr(kind, str(arguments.get(0)), None), "fget", None)
                     self._enter(getter if is_own_function(getter) else None, {0: call[SELF]})
         else:
             self._call(target, arguments)
@@ -61,12 +61,16 @@ class Footprint:
         self._call(target, {"": _ANYTHING})
         return self
 
-    def of_config_code(self, frame: FrameType) -> Footprint:
-        """What the lines of a running config function can reach by themselves."""
+    def of_locals(self, frame: FrameType) -> Footprint:
+        """What the variables of a running config function hold."""
         self.reads.update(*map(self._held, frame.f_locals.values()))
+        return self
+
+    def of_config_code(self, frame: FrameType) -> Footprint:
+        """What its lines, and those of the config functions that it calls, name outside it."""
         waiting = [(frame.f_code, frame.f_globals)]
         for code, variables in waiting:
-            for trail in body_of(code).reads:
+            for trail in self._body_of(code).reads:
                 value, keys = self._follow(trail, {}, variables)
                 self.reads |= keys
                 if isinstance(value, Rewritten) and id(value) not in self._entered:
@@ -127,7 +131,8 @@ class Footprint:
         if type(function) is not FunctionType or visit in self._entered:
             return
         self._entered.add(visit)
-        body, scope = body_of(function.__code__), _scope(function, arguments)
+        body = self._body_of(function.__code__)
+        scope = _scope(function, arguments, body)
         variables = function.__globals__ if is_own_function(function) else {}  # a library's are caches and settings
 
         def follow(trail: Trail) -> tuple[Any, set[Key]]:
@@ -190,7 +195,7 @@ def _joined(first: Arguments, rest: Arguments) -> Arguments:
     return first | {key + taken if type(key) is int else key: value for key, value in rest.items()}
 
 
-def _scope(function: FunctionType, arguments: Arguments) -> Scope:
+def _scope(function: FunctionType, arguments: Arguments, body: Body) -> Scope:
     code = function.__code__
     names = code.co_varnames
     defaults = dict(zip(names[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1], strict=False))
@@ -205,7 +210,7 @@ def _scope(function: FunctionType, arguments: Arguments) -> Scope:
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         content = None if cell == CellType() else cell.cell_contents
         scope[name] = content.node if isinstance(content, Deferred) else content, None
-    scope |= {name: (scope[name][0], (CLOSURE, name)) for name in code.co_freevars if (name,) in body_of(code).changes}
+    scope |= {name: (scope[name][0], (CLOSURE, name)) for name in code.co_freevars if (name,) in body.changes}
     return scope
 
 

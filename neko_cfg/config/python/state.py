@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
-from types import ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from ..capture import Capture
 from ..tree import TARGET, Node, calls_in
+from .bodies import body_of
 from .footprints import CLOSURE, Footprint, Key, variable_key
 from .frames import config_frames
 from .order import can_run
@@ -20,29 +24,42 @@ class State:
     def __init__(self, capture: Capture, written: list[Any]) -> None:
         self._capture, self._written = capture, written
         self._indexed, self._seen = 0, set[int]()
-        self._turns: dict[int, int] = {}  # by the id of each call
+        self._body_of = functools.cache(body_of)
+        self._named: dict[int, tuple[CodeType, set[Key]]] = {}  # by the id of a config function's code
+        self._calls: dict[Key, Node] = {}  # these three go by the id of each call
+        self._turns: dict[int, int] = {}
         self._footprints: dict[int, Footprint] = {}
-        self._readers: dict[Key, list[Node]] = {}
-        self._changers: dict[Key, list[Node]] = {}
+        self._readers: dict[Key, deque[Node]] = {}
+        self._changers: dict[Key, deque[Node]] = {}
+
+    def _footprint(self) -> Footprint:
+        return Footprint(self._capture, self._body_of)
 
     def may_change(self, target: Any) -> bool:
-        return bool(Footprint(self._capture).of_any_call(target).changes)
+        return bool(self._footprint().of_any_call(target).changes)
 
     def changes_in_sight(self, call: Node) -> set[Key]:
         """What a call changes that the config function's own lines can read, with no call to wait for it."""
-        changes = Footprint(self._capture).of_call(call).changes
         self._index()
-        changes = {key for key in changes if key not in self._turns or key in map(id, self._capture.built.values())}
-        seen = {key for key in changes if key in self._turns or (type(key) is tuple and key[0] == CLOSURE)}
-        for frame in config_frames() if changes else ():
+        changes = self._footprints[id(call)].changes
+        of_built = {key for key in changes if key in self._calls and self._calls[key].built}
+        outside = {key for key in changes if key not in self._calls}
+        seen = of_built | {key for key in outside if type(key) is tuple and key[0] == CLOSURE}
+        for frame in config_frames() if outside else ():
             if frame.f_code.co_name != "<module>":
-                seen |= changes & Footprint(self._capture).of_config_code(frame).reads
+                seen |= outside & self._named_by(frame)
+                seen |= outside & self._footprint().of_locals(frame).reads
         return seen
+
+    def _named_by(self, frame: FrameType) -> set[Key]:
+        if id(frame.f_code) not in self._named:
+            self._named[id(frame.f_code)] = frame.f_code, self._footprint().of_config_code(frame).reads
+        return self._named[id(frame.f_code)][1]
 
     def before_call(self, call: Node) -> list[Node]:
         """The waiting calls that must run before this one does."""
         self._index()
-        footprint = self._footprints.get(id(call)) or Footprint(self._capture).of_call(call)
+        footprint = self._footprints.get(id(call)) or self._footprint().of_call(call)
         return self._before(footprint.reads, footprint.changes, self._turns.get(id(call), math.inf))
 
     def before_reading(self, call: Node) -> list[Node]:
@@ -51,7 +68,7 @@ class State:
 
     def before_changing(self, value: Any, attribute: str | None) -> list[Node]:
         is_variable = attribute is not None and isinstance(value, (ModuleType, type))
-        keys = {variable_key(value, str(attribute))} if is_variable else Footprint(self._capture).keys(value)
+        keys = {variable_key(value, str(attribute))} if is_variable else self._footprint().keys(value)
         return self._before(set(), keys, math.inf)
 
     def out_of_order(self, tree: Any) -> list[Node]:
@@ -59,12 +76,22 @@ class State:
         self._index()
         ranks = {id(call): rank for rank, call in enumerate(calls_in(tree))}
         due: list[Node] = []
-        for key, changers in self._changers.items():
-            changers = [call for call in changers if not call.built]
+        for key, calls in self._changers.items():
+            changers = [call for call in calls if not call.built]
             is_lost = key in ranks and any(id(call) not in ranks for call in changers)
             if is_lost or any(_is_unsafe(*pair, ranks) for pair in self._neighbours(key, changers, ranks)):
                 due += changers
         return self._in_turn(due)
+
+    def is_shared(self) -> bool:
+        """Whether a call changes what it or another call reads, beyond the steps of one chain of methods."""
+        self._index()
+        return any(
+            any(not _contains(later, earlier) for earlier, later in self._neighbours(key, list(calls), self._turns))
+            if key in self._calls
+            else key in self._readers
+            for key, calls in self._changers.items()
+        )
 
     def _neighbours(self, key: Key, changers: list[Node], ranks: dict[int, int]) -> Iterator[tuple[Node, Node]]:
         """Pairs of waiting calls whose order shows: a change with the reads and the change on either side of it."""
@@ -81,8 +108,9 @@ class State:
         found: list[Node] = []
         for table, keys in ((self._changers, reads), (self._readers, changes)):
             for key in keys & table.keys():
-                table[key] = [call for call in table[key] if not call.built]
-                found += [call for call in table[key] if self._turns[id(call)] < turn]
+                while table[key] and table[key][0].built:
+                    table[key].popleft()
+                found += itertools.takewhile(lambda call: self._turns[id(call)] < turn, table[key])
         return self._in_turn(found)
 
     def _in_turn(self, calls: list[Node]) -> list[Node]:
@@ -91,15 +119,19 @@ class State:
     def _index(self) -> None:
         trees, self._indexed = self._written[self._indexed :], len(self._written)
         for call in (call for tree in trees for call in calls_in(tree, self._seen)):
-            self._turns[id(call)] = len(self._turns)
-            footprint = self._footprints[id(call)] = Footprint(self._capture).of_call(call)
+            self._calls[id(call)], self._turns[id(call)] = call, len(self._turns)
+            footprint = self._footprints[id(call)] = self._footprint().of_call(call)
             for table, keys in ((self._readers, footprint.reads), (self._changers, footprint.changes)):
                 for key in keys:
-                    table.setdefault(key, []).append(call)
+                    table.setdefault(key, deque()).append(call)
+
+
+def _contains(outer: Node, inner: Node) -> bool:
+    return any(call is inner for call in calls_in(outer))
 
 
 def _is_unsafe(earlier: Node, later: Node, ranks: dict[int, int]) -> bool:
-    if any(call is earlier for call in calls_in(later)):
+    if _contains(later, earlier):
         return False
     if ranks.get(id(earlier), math.inf) > ranks.get(id(later), math.inf):
         return True

@@ -72,9 +72,7 @@ class _Writer:
             f"    {_laid_out(statement, 1, broken=statement[0] == 'return ')}\n" for statement in self._statements
         )
         text = f"{self._module.text().rstrip()}\n\n\ndef make_cfg():\n{body}".lstrip("\n")
-        session = Session()
-        may_run = any(involves_source(call) or session.may_change(call[TARGET]) for call in calls_in(self._root.value))
-        return with_calls_waiting(text) if may_run else text
+        return with_calls_waiting(text) if _might_not_wait(self._root.value) else text
 
     def _set_constants(self, constants: dict[tuple[Any, str], Any], used_files: set[str]) -> None:
         """The tree holds what config files made of these variables, but ordinary modules read them too."""
@@ -191,6 +189,14 @@ class _Writer:
         return _Group(
             "{", [[f"{self._module.expression(child.key)}: ", *self._value(child)] for child in children], "}"
         )
+
+
+def _might_not_wait(root: Any) -> bool:
+    """Whether loading the written form could run a call, to keep an order that the tree no longer has."""
+    calls, session = list(calls_in(root)), Session()
+    session.calls.append(root)
+    may_change = any(session.may_change(call[TARGET]) for call in calls)
+    return any(map(involves_source, calls)) or (may_change and session.state.is_shared())
 
 
 def _is_deferred(target: Any) -> bool:

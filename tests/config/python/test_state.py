@@ -189,3 +189,4 @@ def test_a_written_config_keeps_them_waiting(work):
     )
     again = load_config(work.write("written.py", show(config, format="py")))
     assert [part.n for part in instantiate(again).values()] == [1, 2, 2]
+    assert "call waits" not in show(work.load("x=Counter().frozen().frozen()", "from parts import *"), format="py")
