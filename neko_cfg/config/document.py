@@ -26,6 +26,7 @@ class Document:
         self.overrides: list[str] = []
         self.groups: list[Group] = []
         self.open_groups: OpenGroups | None = None  # only while loading
+        self.hydra: dict[str, Any] = {}  # Hydra's own settings by dotted key, and its groups that were left out
         self.timeless: dict[str, str] = {}  # for each text with the time of loading in it, the same at a fixed time
         self.notes: list[str] = []  # what was left out of the files, for `neko check` to say
         self.surroundings = Surroundings()
@@ -57,7 +58,7 @@ class Document:
         other.apply(self.root)
         other.files, other.overrides, other.source_file = dict(self.files), list(self.overrides), self.source_file
         other.surroundings, other.groups, other.notes = self.surroundings, self.groups, self.notes
-        other.timeless = self.timeless
+        other.timeless, other.hydra = self.timeless, self.hydra
         return other
 
     def _at_shared_object(self, edit: Place) -> Any:

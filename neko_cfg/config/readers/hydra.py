@@ -92,6 +92,15 @@ class Hydra:
         if left_out := list(dict.fromkeys([*keys, *self._left_out])):
             self._notes.append(f"These concern Hydra's own launcher, and are left out: {', '.join(left_out)}.")
         document.notes += self._notes
+        leaves = (place for place in walk(Place(settings)) if place.path and type(place.value) not in CONTAINERS)
+        own = {".".join(map(str, place.path)): place.value for place in leaves}
+        own |= {f"runtime.choices.{group.key}": group.chosen for group in self._groups}
+        document.hydra = dict.fromkeys(self._left_out) | {
+            key: self._filled(value, settings) if type(value) is str else value for key, value in own.items()
+        }
+        self._fill_in(document, settings)
+
+    def _fill_in(self, document: Document, settings: Any) -> None:
         # Equal texts may be one object, and get equal values, so going by identity is safe.
         every = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
         texts = [text for text in every if _OWN_VALUE.search(text)]

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from neko_cfg import explain, instantiate, load_config, show, to_dict
-from neko_cfg.config.view import timeless
+from neko_cfg.config.view import located, timeless
 from neko_cfg.tools import checked, options
 
 FILES = {
@@ -86,6 +86,13 @@ def test_hydras_own_values_are_fixed_and_its_settings_left_out(project, work):
     assert load_config(work.write("saved.py", show(config, format="py"))) == config
     assert load_config(main, ["hydra.run.dir=/mine"]).out == "/mine/x"
     assert "left out: hydra.run, hydra/job_logging." in work.neko("check", main)
+
+
+def test_hydras_settings_are_kept_beside_the_tree(work):
+    config = load_config(
+        work.write("a.yaml", "a: 1\nhydra:\n  job: {chdir: true}\n  run: {dir: 'x/${hydra:job.chdir}'}")
+    )
+    assert located(config)[0].hydra == {"job.chdir": True, "run.dir": "x/True"}
 
 
 def test_two_loads_are_alike_but_for_the_time(work):
