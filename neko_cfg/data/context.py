@@ -31,10 +31,10 @@ GLOBAL_RANDOMNESS = threading.RLock()
 
 
 def scrambled(keys: Any) -> Any:
-    """SplitMix64's finaliser, on an array of unsigned 64-bit integers."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+    """SplitMix64's finaliser, on an array of unsigned 64-bit integers, or far more quickly on a single `int`."""
+    keys = (keys ^ (keys >> 30)) * 0xBF58476D1CE4E5B9 & _MASK
+    keys = (keys ^ (keys >> 27)) * 0x94D049BB133111EB & _MASK
+    return keys ^ (keys >> 31)
 
 
 @functools.lru_cache(maxsize=256)
@@ -72,7 +72,8 @@ class Context:
         return (scrambled(_salts(self.salt, count) ^ self.keys) >> np.uint64(11)) * 2.0**-53
 
     def seed(self) -> int:
-        return int(self.uniform(1)[0, 0] * 2**32)
+        """The first draw of the first sample, as 32 bits."""
+        return scrambled(scrambled(self.salt & _MASK) ^ int(self.keys[0])) >> 32
 
     def of_sample(self, index: int) -> Context:
         keys = self.keys[index : index + 1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import mmap
 import os
 import weakref
 from pathlib import Path
@@ -41,6 +42,8 @@ class SharedFile:
 
     It has no name, so the system frees it however its users end, and the size of /dev/shm does not limit it.
     """
+
+    _mapping: mmap.mmap | None = None
 
     def __init__(self, appends: bool = False) -> None:
         first = os.memfd_create("neko-loader")
@@ -86,7 +89,8 @@ class SharedFile:
                 start = -(-places[-1].stop // 64) * 64
         return places
 
-    def read_into(self, buffer: Any, start: int) -> None:
-        with open(self.descriptor, "rb", closefd=False) as file:
-            file.seek(start)
-            file.readinto(buffer)
+    def mapped(self, length: int) -> mmap.mmap:
+        """At least that much of it. The mapping is kept, since touching new pages costs more than copying them."""
+        if self._mapping is None or len(self._mapping) < length:
+            self._mapping = mmap.mmap(self.descriptor, 0)
+        return self._mapping

@@ -218,11 +218,9 @@ def write_result(result: Any, classes: tuple[type, ...], file: SharedFile) -> li
     return file.store([content.getbuffer(), *(buffer.raw() for buffer in buffers)])
 
 
-def read_result(places: list[slice], classes: list[type], file: SharedFile) -> Any:
-    """A copy, so that the file can take the next one."""
-    content, *buffers = parts = [np.empty(place.stop - place.start, np.uint8) for place in places]
-    for part, place in zip(parts, places, strict=True):
-        file.read_into(part, place.start)
+def read_result(places: list[slice], classes: list[type], memory: Any) -> Any:
+    """Its arrays are views of `memory`, which has the bytes of the file."""
+    content, *buffers = (memory[place] for place in places)
 
     class Reader(pickle.Unpickler):
         def persistent_load(self, number: int) -> type:

@@ -13,6 +13,7 @@ import weakref
 from typing import Any, NamedTuple
 
 import loky
+import numpy as np
 
 from ..config.errors import describe
 from .memory import SharedFile
@@ -47,14 +48,15 @@ class Processes:
             count, timeout=_IDLE_SECONDS, initializer=_begin, initargs=(os.getpid(),), env=_ONE_THREAD
         )
         self.close = weakref.finalize(self, self._pool.shutdown, wait=False, kill_workers=True)
-        self._slots: list[SharedFile] = []  # that are free
+        self._slots, self._most_slots = weakref.WeakSet[SharedFile](), 2 * count + 16
+        self._free: list[SharedFile] = []
 
     def send(self, parcel: Parcel, cache: Any) -> None:
         """The job for the tasks that follow. It is called with a task and the cache."""
         self._stored, self._classes, self._cache = parcel.stored(), parcel.classes, cache
 
     def submit(self, task: Any) -> Ticket:
-        slot = self._slots.pop() if self._slots else SharedFile()
+        self._slots.add(slot := self._free.pop() if self._free else SharedFile())
         # Pickled apart, to be opened inside the task: the files of one that was abandoned may be gone by then.
         order = pickle.dumps((task, self._stored, self._cache, slot))
         return Ticket(self._pool.submit(_work, order), slot)
@@ -62,10 +64,14 @@ class Processes:
     def result(self, ticket: Ticket) -> tuple[Any, float]:
         """With the seconds that it took."""
         answer = ticket.future.result()
-        self._slots.append(ticket.slot)
         if isinstance(answer, str):
             raise Setback(answer)
-        return read_result(answer[0], self._classes, ticket.slot), answer[1]
+        places, seconds = answer
+        length = max(place.stop for place in places if place.stop > place.start)
+        memory = np.frombuffer(ticket.slot.mapped(length), np.uint8, length)
+        weakref.finalize(memory, self._free.append, ticket.slot)  # once nothing of this batch is in use
+        is_hoarded = len(self._slots) > self._most_slots  # as by list(loader), which would use up the open files
+        return read_result(places, self._classes, memory.copy() if is_hoarded else memory), seconds
 
 
 _harmless_modules: set[str] = set()  # of those that a worker has imported

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _WORTH_STARTING = 1.0  # seconds of loading, done or due in this epoch. Processes take about half of that to start.
 _WORTH_SENDING = 0.002  # seconds for a task, below which its journey costs as much
-_WORTH_A_THREAD = 0.0007  # seconds for a sample, above which most go to reading and decoding, without the GIL
+_WORTH_A_THREAD = 0.001  # seconds for a sample, above which most go to reading and decoding, without the GIL
 _MOST_SETBACKS = 5  # with no good run between them
 _GOOD_RUN = 8  # tasks
 _DIFFERS = "a worker gives other batches, as when a step draws from neither `random` nor `numpy.random`"
@@ -66,7 +66,7 @@ class Job:
 
 def default_count(ranks: int) -> int:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(cpus // ranks, 1), 8)
+    return min(max(cpus // min(ranks, 8), 1), 8)  # any more ranks than that are taken to be on other machines
 
 
 def in_threads(load: Callable[[Any], Any], tasks: Iterable[Any], count: int) -> Iterator[Any]:
@@ -97,6 +97,10 @@ class _Backlog(deque[Any]):
         self.extend(itertools.islice(self.unread, max(count - len(self), 0)))
         return self
 
+    def taken_while(self, condition: Callable[[], bool]) -> Iterator[Any]:
+        while condition() and self.holding(1):
+            yield self.popleft()
+
 
 class Workers:
     """One loader's. What it has measured, and its processes, last from epoch to epoch."""
@@ -120,19 +124,19 @@ class Workers:
         left = _Backlog(tasks)
         while left.holding(1):
             cost = min(self._costs) * job.samples(left[0])
-            suits_threads = (
-                not job.has_user_code and max(self._computing, min(self._costs)) * job.ranks > _WORTH_A_THREAD
-            )
-            if suits_threads and (job.is_parallel or self._stays_here) and not self._processes:
-                yield from in_threads(
-                    lambda task: self._in_thread(job, task, cache), itertools.chain(left, left.unread), count
-                )
-                return
+            if self._suits_threads(job):
+                tasks = left.taken_while(lambda: self._suits_threads(job))
+                yield from in_threads(lambda task: self._in_thread(job, task, cache), tasks, count)
+                continue
             is_due = self._processes or self._spent + cost * len(left) >= _WORTH_STARTING
             if is_due and cost >= self._least_cost and not self._stays_here:
                 yield from self._while_right(job, left, count, cache)
             if left.holding(1):
                 yield self._here(job, left.popleft(), cache)
+
+    def _suits_threads(self, job: Job) -> bool:
+        is_heavy = max(self._computing, min(self._costs)) * job.ranks > _WORTH_A_THREAD
+        return is_heavy and not self._processes and (job.is_parallel or (self._stays_here and not job.has_user_code))
 
     def _here(self, job: Job, task: Any, cache: ImageCache | None) -> Any:
         start, computed = time.perf_counter(), time.thread_time()

@@ -228,6 +228,15 @@ def test_a_mapped_file_is_read_by_the_workers_themselves(eager, tmp_path):
     assert in_workers(same_with_workers(lambda: dataset(source=D.ArraySource(image=mapped)))[1])
 
 
+def test_batches_that_are_kept_stay_whole_and_hold_few_files(eager):
+    before, loader = psutil.Process().num_fds(), D.Loader(dataset(batch_size=1), training=False, workers=1)
+    batches = [batch["image"] for _ in range(3) for batch in loader]
+    assert np.array_equal(np.concatenate(batches), np.concatenate([PIXELS] * 3))
+    assert psutil.Process().num_fds() < before + 100
+    batches[-1] += 1
+    loader.close()
+
+
 def test_cheap_steps_start_no_process():
     assert not in_workers(run(dataset, None, epochs=1)[1][0])
 
