@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from ..errors import DataError
 from ..pictures import mask_classes, read_image, upright_size
@@ -15,7 +16,7 @@ from ..types import Mask, PILImage
 from .folders import UnlabelledSource
 from .tasks import MaskTask, PictureTask
 
-_LOOKED_AT = 20  # masks that may be opened to tell whether 255 is void
+_LOOKED_AT = 20  # masks that are opened at the start
 
 
 class _Paired(UnlabelledSource):
@@ -86,17 +87,28 @@ class ImageMaskSource(_Paired):
             raise DataError("void_colour needs `colours`, and a value of `ignore` to stand for it.")
         if lossy := next((file for file in self.partners if file.lower().endswith((".jpg", ".jpeg"))), None):
             raise DataError(f"{lossy} is a JPEG, which blurs classes into others. Save the masks as PNG.")
-        if colours is None and ignore and self._is_black_and_void():
+        self._palette: dict[int, tuple[list[int], str]] = {}  # each index's colour, and the first file that had it
+        if colours is None and self._is_black_and_void():
             problem = f"the masks in {masks} hold only 0 and {ignore}, and {ignore} marks pixels that have no class."
             raise DataError(f"{problem} If it is the second class, give colours=[0, {ignore}].")
 
     def _is_black_and_void(self) -> bool:
+        """Reading these masks also finds, before any training, most that cannot be read or whose palettes differ."""
         seen: set[int] = set()
         for index in np.unique(np.linspace(0, len(self) - 1, _LOOKED_AT).astype(int)):
             seen.update(np.unique(np.asarray(self._mask(index))).tolist())
-            if not seen <= {0, self.ignore}:
-                return False
-        return self.ignore in seen
+        return bool(self.ignore) and self.ignore in seen and seen <= {0, self.ignore}
+
+    def _require_one_palette(self, picture: Image.Image, file: str) -> None:
+        """Programs that shrink a PNG number its colours afresh, and an index then means another class in each file."""
+        palette = picture.getpalette() or []
+        for index in np.flatnonzero(picture.histogram()[:256]).tolist():
+            colour = palette[3 * index : 3 * index + 3]
+            known, first = self._palette.setdefault(index, (colour, file))
+            if known != colour:
+                problem = f"the palette index {index} is {tuple(colour)} here, but {tuple(known)} in {first}."
+                fix = "If the colours are the classes, list them as `colours`. If the indices are, save them as grey."
+                raise DataError(f"{problem} {fix}")
 
     def __getitem__(self, index: int) -> Sample:
         return {"image": self.name(index), "label": self._mask(index)}
@@ -106,6 +118,8 @@ class ImageMaskSource(_Paired):
         colours = self.colours if self.void_colour is None else [*(self.colours or ()), self.void_colour]
         try:
             mask = Mask(mask_classes(picture, colours), self.ignore)
+            if colours is None and picture.mode == "P":
+                self._require_one_palette(picture, self.partners[index])
         except DataError as error:
             raise DataError(f"{self.partners[index]}: {error.problem}") from None
         if colours and self.void_colour is not None:
@@ -116,12 +130,13 @@ class ImageMaskSource(_Paired):
 class ImagePairSource(_Paired):
     """Images, each with the image of the same stem in `targets` that it should become, as `image` and `label`.
 
-    A target is read in `mode`, and moves with its image. If it is a whole multiple as large, it stays so.
+    A target is read in `mode`, such as "L" for grey or "I;16" for 16 bits, and predictions are written so. It moves
+    with its image. If it is a whole multiple as large, it stays so.
     """
 
     def __init__(self, images: Any, targets: Any, mode: str = "RGB", suffix: str = "") -> None:
         super().__init__(images, targets, suffix, "target")
-        self.mode, self.task = mode, PictureTask()
+        self.mode, self.task = mode, PictureTask(bits=16 if mode == "I;16" else 8)
 
     def __getitem__(self, index: int) -> Sample:
         return {"image": self.name(index), "label": PILImage.create(self.partners[index], self.mode)}

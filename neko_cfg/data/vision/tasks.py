@@ -14,7 +14,7 @@ from ..errors import DataError
 from ..show import COLOURS
 from ..sources import IndexSource, Source
 from ..task import Decoded, Task, TrainedRun
-from ..types import Keypoints, TensorImage, size_of, to_pillow
+from ..types import Keypoints, TensorImage, size_of, to_pillow, white
 
 
 class _Frame(NamedTuple):
@@ -62,6 +62,8 @@ class PictureTask(Task):
 
     piece_size = 32
 
+    bits: int = dataclasses.field(default=8, kw_only=True)
+
     def decode(self, source: Source, run: TrainedRun, **options: Any) -> Decoded:
         if options:
             return super().decode(source, run, **options)  # which refuses them
@@ -71,9 +73,10 @@ class PictureTask(Task):
     def picture(self, output: Any, frame: _Frame, steps: Any) -> Image.Image:
         target = steps.decode({"label": output.view(TensorImage)})["label"]
         scale = max(1, output.shape[2] // frame.seen[0])
-        planes = np.asarray(target if target.dtype == np.uint8 else target * 255)
+        brightest = 2**self.bits - 1
+        planes = np.asarray(target) * (brightest / white(target))
         pixels = np.dstack([frame.restored(plane, scale) for plane in planes])
-        return to_pillow(np.rint(np.nan_to_num(pixels).clip(0, 255)).astype(np.uint8))
+        return to_pillow(np.rint(np.nan_to_num(pixels).clip(0, brightest)).astype(np.min_scalar_type(brightest)))
 
 
 @dataclasses.dataclass
