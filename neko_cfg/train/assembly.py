@@ -11,6 +11,7 @@ import mindspore
 
 from ..backend.cluster import Cluster
 from ..backend.dense_gradients import DenseGradients
+from ..backend.environment import claim_cap
 from ..backend.plugin import Plugin
 from ..backend.precision import HalfPrecision
 from ..backend.python_state import generator_states
@@ -26,6 +27,7 @@ from ..models.model import Model
 from ..models.wrapper import as_wrapper
 from ..runs.folder import RunFolder, open_config
 from ..runs.inputs import Inputs
+from .instruction_set import lift_cap_if_safe
 from .keys import INHERITED_BY_PHASES, PhaseSettings, Settings, TopLevel, keys_of, phase_paths, with_typed_slots
 from .loss import LossGroup
 from .problems import require_valid
@@ -37,6 +39,7 @@ class Assembly:
     def __init__(self, load: Callable[[], Config], numbers: Any = None, inputs: Inputs | None = None) -> None:
         """`load` may be called twice, so that the config's seed also governs whatever is built while it loads."""
         self.inputs, self._numbers = inputs or Inputs(), numbers
+        self._may_lift_cap = claim_cap()
         _seed_everything(TopLevel.seed)
         before = generator_states()
         has_drawn = self._load(load, is_checked=True) != before
@@ -135,6 +138,8 @@ class Assembly:
                         raise ConfigError("is not a plug-in.", fix="subclass neko_cfg.models.Plugin, or use LoRA(...).")
                     plugins[name] = plugin
                     plugin.apply(wrapper.named_network())
+        if self._may_lift_cap:
+            lift_cap_if_safe(self.config, wrapper)
         DenseGradients().apply(wrapper)
         if not is_for_export and (precision := self.setting("precision")) != "fp32":
             with self.blaming("train", "precision"):

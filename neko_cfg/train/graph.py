@@ -10,6 +10,7 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
+from ..backend.quick_layers import QuickLayers
 from ..backend.tensors import Unowned, each, variable
 from .loss import LossContainer, weighted
 
@@ -30,6 +31,7 @@ class Options(NamedTuple):
     gives_predictions: bool
     max_norm: float | None = None
     closes_step: bool = False  # whether the wrapper's `after_update` and the moving average follow this update
+    quick_layers: bool = False  # for the optimizer and the losses
 
     @property
     def is_shared(self) -> bool:
@@ -49,6 +51,8 @@ class Graph(nn.Cell):
         super().__init__(auto_prefix=False)
         self.wrapper, self.optimizer, self.ema = model.wrapper, optimization.optimizer, model.average
         self.losses = tuple(term.loss for term in terms)
+        for cell in (self.optimizer, *self.losses) if options.quick_layers else ():
+            QuickLayers().apply(cell)
         self.datasets, self.weights = tuple(term.dataset for term in terms), tuple(term.weight for term in terms)
         self.used = tuple(dict.fromkeys(self.datasets))
         self.ranks, self.max_norm, self.closes_step = options.ranks, options.max_norm, options.closes_step

@@ -46,6 +46,7 @@ class Phases(dict[str, Phase]):
                 gives_predictions=bool(settings.metrics) and not self,
                 max_norm=own[name].max_grad_norm,
                 closes_step=name == closing,
+                quick_layers=settings.quick_layers,
             )
             with assembly.blaming(*assembly.phase_key(name, "params")):
                 model.tensors(own[name].params)
