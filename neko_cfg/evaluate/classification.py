@@ -32,6 +32,7 @@ class ClassMetric(Metric):
         """Logits of (positions, classes), with a class for each position; or, for yes and no, a flag for each logit."""
         task = self.task._replace(class_axis=self.class_axis or self.task.class_axis)
         ignored = [index for index in (self.ignore_index, task.ignore_index) if index is not None]
+        prediction = as_logits(prediction) if task.gives_probabilities else prediction
         prediction = prediction[:, None] if prediction.ndim == 1 else prediction
         is_multi_label = self.multi_label or task.is_multi_label
         if is_multi_label or (prediction.shape == label.shape and not class_axes(prediction, label, task)):
@@ -55,6 +56,12 @@ class ClassMetric(Metric):
         if truth.ndim == 2 and truth.shape[1] > 1:
             raise ConfigError(f"{type(self).__name__} needs one class for each sample.", fix="use F1 or AUROC.")
         return _two_classes(logits, truth)
+
+
+def as_logits(probabilities: Any) -> Any:
+    """The inverse of the sigmoid, kept finite."""
+    chances = np.clip(np.asarray(probabilities, np.float64), 1e-15, 1 - 1e-15)
+    return np.log(chances) - np.log1p(-chances)
 
 
 def _require_classes(labels: Any, count: int, may_be_soft: bool) -> None:

@@ -16,6 +16,7 @@ class Task(NamedTuple):
     ignore_index: int | None = None
     class_axis: int | None = None
     is_multi_label: bool = False
+    gives_probabilities: bool = False  # as the network does under nn.BCELoss; otherwise logits
 
 
 class Metric:

@@ -35,9 +35,18 @@ class Metrics(dict[str, Metric]):
                 raise ConfigError(f"two metrics are both called {name!r}.", fix="name them: dict(top1=..., top5=...).")
             self[name] = adapted
 
-    def adapt(self, dataset: Any, classes: list[str] | None, ignore_index: int | None, class_axis: int | None) -> None:
+    def adapt(
+        self,
+        dataset: Any,
+        classes: list[str] | None,
+        ignore_index: int | None,
+        class_axis: int | None,
+        gives_probabilities: bool = False,
+    ) -> None:
         """Say what the labels are: the label that the loss ignores, and the axis where it has the classes."""
-        self._task = Task(classes, ignore_index, class_axis, bool(getattr(dataset, "is_multi_label", False)))
+        self._task = Task(
+            classes, ignore_index, class_axis, bool(getattr(dataset, "is_multi_label", False)), gives_probabilities
+        )
 
     def direction(self, name: str) -> bool | None:
         """Whether a higher score is better; None if that is neither declared nor known."""

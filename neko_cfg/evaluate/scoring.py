@@ -54,6 +54,7 @@ class Scoring:
         positional, keywords = evaluator.arguments if evaluator.metrics else ((), ())
         self._sources, self._keywords = [*positional, *(steps for steps, _ in keywords)], [name for _, name in keywords]
         self._forward: Forward | None = None
+        self.needs_loss = evaluator.best == LOSS and LOSS not in evaluator.metrics
 
     def try_one_batch(self) -> Forward:
         """Fail now and not after the first epoch, and find out whether the losses apply."""
@@ -63,7 +64,7 @@ class Scoring:
             try:
                 self._forward = self._tried(batch)
             except Exception:  # as when a loss needs what only the training steps add
-                if not self._losses or (self.evaluator.best == LOSS and LOSS not in self.evaluator.metrics):
+                if not self._losses or self.needs_loss:
                     raise
                 self._losses = {}
                 self._forward = self._tried(batch)

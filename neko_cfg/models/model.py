@@ -19,6 +19,7 @@ from ..runs.arrays import Arrays
 from ..runs.checkpoints import Checkpoint
 from .ema import MovingAverage
 from .stem_pool import stem_pool_of
+from .switches import Switches
 from .weights import Patterns, fill, listed, matching
 from .wrapper import BaseWrapper
 
@@ -34,7 +35,7 @@ class Model:
         self.losses: list[Any] = []
         self.average: MovingAverage | None = None
         self._untrained_as_built: set[int] = set()
-        self._as_configured: dict[str, dict[str, bool]] = {}
+        self.switches = Switches({})
 
     def add_losses(self, losses: Iterable[Any]) -> None:
         """Losses have modes, draws and sometimes weights, too."""
@@ -68,7 +69,8 @@ class Model:
         set_modes((layer, False) for layer in fixed)
         self._untrained_as_built = {id(one) for one in self.network.get_parameters() if not one.requires_grad}
         self.set_trained(frozen, False)
-        self._as_configured = self._switches()
+        losses = {f"loss {index}": loss for index, loss in enumerate(self.losses)}
+        self.switches = Switches({"wrapper": self.wrapper, **losses})
         if ema_decay is not None:
             sources = list(self.network.get_parameters())
             averages = [variable(f"ema.{one.name}", one.asnumpy().copy(), one.dtype) for one in sources]
@@ -112,6 +114,13 @@ class Model:
         finally:
             set_modes(modes)
 
+    def close_step(self) -> None:
+        """Eagerly, what the compiled step does after its update."""
+        with eagerly(0):
+            self.wrapper.after_update()
+            if self.average is not None:
+                self.average()
+
     def outputs(self, batch: dict[str, Any]) -> dict[str, Any]:
         """What the wrapper gives for a batch of arrays, as arrays: eagerly, and in evaluation mode."""
         with self.evaluation_mode(), eagerly(0):
@@ -120,28 +129,19 @@ class Model:
 
     # What a checkpoint keeps
 
-    def _switches(self) -> dict[str, dict[str, bool]]:
-        return {
-            "is_trained": {name: one.requires_grad for name, one in self.wrapper.parameters_and_names()},
-            "is_training": {name: layer.training for name, layer in layers_of(self.wrapper).items()},
-        }
-
     def state_dict(self) -> dict[str, Any]:
-        """Only what hooks have switched, so that a resume can follow a changed `train.freeze`."""
-        switched = {
-            kind: {name: value for name, value in switches.items() if value != self._as_configured[kind].get(name)}
-            for kind, switches in self._switches().items()
+        return {
+            "switches": self.switches.state_dict(),
+            "adapters": self._adapters(),
+            "stem_pool": stem_pool_of(self.network),
+            "gives_probabilities": any(loss.takes_probabilities() for loss in self.losses),
         }
-        return {**switched, "adapters": self._adapters(), "stem_pool": stem_pool_of(self.network)}
 
     def _adapters(self) -> list[str]:
         return sorted(plugin.describe() for plugin in self.plugins.values() if plugin.is_adapter)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, parameter in self.wrapper.parameters_and_names():
-            parameter.requires_grad = state["is_trained"].get(name, parameter.requires_grad)
-        layers = layers_of(self.wrapper).items()
-        set_modes([(layer, state["is_training"].get(name, layer.training)) for name, layer in layers])
+        self.switches.load_state_dict(state["switches"])
 
     def _files(self) -> dict[str, dict[str, Any]]:
         """The tensors of each file. Those of `model` and `ema` have the bare network's keys."""

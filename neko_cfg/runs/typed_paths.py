@@ -10,7 +10,7 @@ from ..config.errors import ConfigError
 from ..config.overrides import parse_value
 from ..config.references import NeedsBuilding, Resolver
 from ..config.text import escape
-from ..config.tree import SEQUENCES, Origin, parse_path
+from ..config.tree import Origin, Place, parse_path, walk
 from ..config.view import Config, located
 
 
@@ -27,23 +27,22 @@ def _anchored(override: str, stored: Config, typed_in: str) -> str:
         return f"{key}{equals}@{os.path.join(typed_in, text[1:])}"
 
     def absolute(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: absolute(item) for name, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return type(value)(map(absolute, value))
         if not isinstance(value, str) or "$" in value or value in ("", "---") or value.startswith("~") or ":" in value:
             return value
-        path = os.path.normpath(os.path.join(typed_in, value))
-        is_spelt_as_path = os.path.exists(path) and ("." in value or "/" in value or os.sep in value)
-        if replaces_path or is_spelt_as_path:
+        path, is_bare = os.path.normpath(os.path.join(typed_in, value)), not set(value) & {".", "/", os.sep}
+        clues = os.path.exists(path) + replaces_path
+        if not clues or (is_bare and text[:1] in ("'", '"')):
+            return value
+        if clues == 2 or not is_bare:
             return escape(path)
-        if os.path.exists(path):
-            fix = f"write ./{value} for the path here, or quote the text: \"{key}='{value}'\"."
-            raise ConfigError(
-                f"{value!r} could be a path or plain text.", origin=Origin(f"override {override!r}"), fix=fix
-            )
-        return value
+        fix = f"write ./{value} for a path from here, or quote the text: \"{key}='{value}'\"."
+        raise ConfigError(f"{value!r} could be a path or plain text.", origin=Origin(f"override {override!r}"), fix=fix)
 
-    value = parse_value(text)
-    if text[:1] in ("'", '"') and not replaces_path:
-        return override
-    changed = list(map(absolute, value)) if isinstance(value, list) else absolute(value)
+    changed = absolute(value := parse_value(text))
     return override if changed == value else f"{key}={changed!r}"
 
 
@@ -53,5 +52,5 @@ def _texts_at(config: Config, key: str) -> list[str]:
         value = resolver.follow(resolver.locate(parse_path(key) or ("",))).value
     except (ConfigError, NeedsBuilding):
         return []
-    values = value if type(value) in SEQUENCES else [getattr(value, "value", value)]
+    values = [getattr(place.value, "value", place.value) for place in walk(Place(value))]
     return [os.fspath(item) for item in values if isinstance(item, (str, os.PathLike))]

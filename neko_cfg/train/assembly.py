@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import mindspore
@@ -20,8 +22,9 @@ from ..config.builder import Builder
 from ..config.errors import ConfigError, describe
 from ..config.numbers import with_recipes
 from ..config.partials import as_object
+from ..config.tools.outline import leaf_text
 from ..config.tree import TARGET, KeyPath
-from ..config.view import Config, error_at, located
+from ..config.view import Config, error_at, located, to_dict
 from ..evaluate.evaluator import Evaluator
 from ..models.model import Model
 from ..models.wrapper import as_wrapper
@@ -50,6 +53,7 @@ class Assembly:
                 self._numbers = self.build.numbers()  # the seed itself may be a draw
                 self._load(load, is_checked=False)
         self._losses: dict[KeyPath, LossGroup] = {}
+        self._stored: Config | None = None  # a stored run's config, before its overrides
 
     def _load(self, load: Callable[[], Config], is_checked: bool) -> Any:
         with self.inputs.building():
@@ -76,7 +80,17 @@ class Assembly:
         if not all(isinstance(number, dict) for number in numbers.values()):  # format 1
             with inputs.building():
                 numbers = with_recipes(with_typed_slots(folder.load_config()), numbers)
-        return cls(lambda: folder.load_config(overrides), numbers, inputs)
+        with inputs.building():
+            stored = folder.load_config() if overrides else None
+        assembly = cls(lambda: folder.load_config(overrides), numbers, inputs)
+        assembly._stored = stored
+        return assembly
+
+    def is_overridden(self, path: KeyPath, apart_from: Container[str] = ()) -> bool:
+        """Whether overrides have changed this part of a stored run's config, directly or through a reference."""
+        if self._stored is None:
+            return False
+        return _resolved_text(self._stored, path, apart_from) != _resolved_text(self.written, path, apart_from)
 
     @property
     def overrides(self) -> list[str]:
@@ -184,6 +198,21 @@ class Assembly:
                     raise ConfigError("is not an evaluator.", fix="write Evaluator(dataset=..., metrics=...), or None.")
             found |= {name: (evaluator, path)} if evaluator else {}
         return found
+
+
+def _resolved_text(config: Config, path: KeyPath, apart_from: Container[str]) -> Any:
+    """The same for two loads of one file, whose functions and classes are different objects."""
+
+    def text(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: text(item) for key, item in value.items() if key not in apart_from}
+        return list(map(text, value)) if isinstance(value, (list, tuple)) else leaf_text(value)
+
+    try:
+        part = functools.reduce(operator.getitem, path, config)
+        return text(to_dict(part)) if isinstance(part, Config) else text(part)
+    except (ConfigError, TypeError):  # the key is new
+        return None
 
 
 def _seed_everything(seed: int) -> None:

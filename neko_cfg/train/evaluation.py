@@ -13,6 +13,8 @@ from .assembly import Assembly
 from .datasets import RunData
 from .loss import LossContainer, LossGroup
 
+_NOT_THE_DATA = ("metrics", "interval", "step_interval", "best", "higher_is_better", "batch_size")
+
 
 class Evaluations(dict[str, Scoring]):
     """By the evaluator's name. A score is called `acc` or, under a named evaluator, `val/acc`."""
@@ -21,7 +23,9 @@ class Evaluations(dict[str, Scoring]):
         self, assembly: Assembly, model: Model, data: RunData, losses: dict[str, LossGroup], cluster: Cluster
     ) -> None:
         applying = _of_first_dataset(losses, next(iter(assembly.named("data_train", "dataset1")), ""))
+        self._moved: list[str] = []
         for name, (evaluator, path) in assembly.evaluators().items():
+            self._moved += [name] * assembly.is_overridden(path, apart_from=_NOT_THE_DATA)
             with assembly.blaming(*path):
                 loader = data.open_evaluation(name, evaluator.dataset)
                 adapt(evaluator.metrics, loader.dataset, data.classes, list(applying.values()))
@@ -38,9 +42,9 @@ class Evaluations(dict[str, Scoring]):
             scoring.try_one_batch()
 
     def direction(self, score: str) -> bool:
-        """Whether a higher value of this score is better."""
+        """Whether a higher value of this score is better. Whoever asks depends on that score from then on."""
         known = {
-            score_name(name, metric): (scoring.evaluator, metric)
+            score_name(name, metric): (scoring, metric)
             for name, scoring in self.items()
             for metric in (*scoring.evaluator.metrics, LOSS)
         }
@@ -48,8 +52,13 @@ class Evaluations(dict[str, Scoring]):
             raise ConfigError(
                 f"no evaluator gives the score {score!r}.", fix=suggest(score, known) or "set an evaluator."
             )
-        evaluator, metric = known[score]
-        return evaluator.direction(metric)
+        scoring, metric = known[score]
+        scoring.needs_loss |= metric == LOSS and LOSS not in scoring.evaluator.metrics
+        return scoring.evaluator.direction(metric)
+
+    def has_other_data(self, score: str) -> bool:
+        """Whether an override has pointed this score's evaluator elsewhere, so that earlier values do not compare."""
+        return any(score.startswith(score_name(name, "")) for name in self._moved)
 
     def score(self, names: Any = None, **listeners: Any) -> dict[str, Any]:
         chosen = self if names is None else names
@@ -68,7 +77,7 @@ def adapt(metrics: Any, dataset: Any, classes: list[str] | None, losses: list[Lo
     if len(ignored) > 1 and metrics:
         raise ConfigError(f"the losses ignore different labels, {ignored}.", fix="give them one ignore_index.")
     axis = next((axis for _, axis in known if axis is not None), None)
-    metrics.adapt(dataset, classes, next(iter(ignored), None), axis)
+    metrics.adapt(dataset, classes, next(iter(ignored), None), axis, any(loss.takes_probabilities() for loss in losses))
 
 
 def _of_first_dataset(losses: dict[str, LossGroup], dataset: str) -> dict[str, LossContainer]:

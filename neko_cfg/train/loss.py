@@ -13,6 +13,7 @@ from ..backend.losses import adapted, setting, stock_name
 from ..backend.tensors import Unowned
 from ..config.errors import ConfigError
 from ..config.partials import as_object
+from ..config.signatures import parameters_of
 from ..data.keymap import KeyMapSpec, as_arguments, call_with, parse_key_map, pick
 from ..evaluate.evaluator import PREDICTION_AND_LABEL
 
@@ -39,7 +40,7 @@ class LossContainer(nn.Cell):
         self.loss = as_object(loss)
         if not callable(self.loss):
             raise ConfigError(f"{loss!r} is not a loss.", fix="give a cell or a function, such as CrossEntropyLoss().")
-        self.weight, self.arguments = weight, as_arguments(parse_key_map(key_map))
+        self.weight, self.arguments = weight, _by_position(self.loss, *as_arguments(parse_key_map(key_map)))
         self.datasets = (datasets,) if isinstance(datasets, str) else tuple(datasets or ())
         positional, keywords = self.arguments
         self.adapted = Unowned(adapted(self.loss) if len(positional) >= 2 else self.loss)
@@ -77,10 +78,25 @@ class LossContainer(nn.Cell):
     def may_give_pair(self) -> bool:
         return self.label is None and not stock_name(self.loss)
 
+    def takes_probabilities(self) -> bool:
+        """Whether the network's `pred` is known to be chances, and not logits."""
+        is_binary = stock_name(self.loss) in ("BCELoss", "binary_cross_entropy")
+        return is_binary and self.arguments[0][:1] == (("pred", "pred"),)
+
     def class_labels(self) -> tuple[int | None, int | None]:
         """The label that the loss ignores, and the axis on which it has the classes, where those are known."""
         is_stock = stock_name(self.loss) in ("CrossEntropyLoss", "NLLLoss", "cross_entropy", "nll_loss")
         return setting(self.loss, "ignore_index"), 1 if is_stock else getattr(self.loss, "class_axis", None)
+
+
+def _by_position(loss: Any, positional: tuple[Any, ...], keywords: tuple[Any, ...]) -> tuple[Any, Any]:
+    """A known loss gets its prediction and its label by position, however the key map names them."""
+    is_known = stock_name(loss) or isinstance(loss, CrossEntropyLoss)
+    names = parameters_of(getattr(loss, "construct", loss)).positional[:2] if is_known else ()
+    by_name = {name: steps for steps, name in keywords}
+    while len(positional) < len(names) and names[len(positional)] in by_name:
+        positional += (by_name.pop(names[len(positional)]),)
+    return positional, tuple((steps, name) for name, steps in by_name.items())
 
 
 def weighted(value: Any, weight: Any) -> Any:
@@ -117,13 +133,13 @@ def _class_axis(logits: tuple[int, ...], label: tuple[int, ...], given: int | No
     """The one axis of the logits that can hold the classes."""
     if len(logits) < 2 or (len(logits) == 2 and logits[1] < 2):
         fix = "for one output use nn.BCEWithLogitsLoss() or nn.MSELoss()."
-        raise ConfigError(f"CrossEntropyLoss needs logits of 2 or more classes, not the shape {logits}.", fix=fix)
+        raise ConfigError(f"this loss needs logits of 2 or more classes, not the shape {logits}.", fix=fix)
     axes = {axis % len(logits) for axis in ((1, -1) if given is None else (given,))}
     label = label[:1] if len(logits) == 2 and label[1:] == (1,) else label
     fitting = [axis for axis in axes if label in (logits, logits[:axis] + logits[axis + 1 :])]
     if len(fitting) == 1:
         return fitting[0]
-    problem = f"CrossEntropyLoss cannot tell which axis of the logits {logits} has the classes, for labels {label}."
+    problem = f"the loss cannot tell which axis of the logits {logits} has the classes, for labels {label}."
     fix = "pass class_axis=-1 for (batch, time, classes), or class_axis=1 for (batch, classes, height, width)."
     raise ConfigError(problem, fix=fix if fitting else "the labels must have the logits' shape, less that axis.")
 
@@ -191,11 +207,13 @@ class SoftCELoss(CrossEntropyLoss):
 class DistillationLoss(nn.Cell):
     """The divergence of the student's softened distribution from the teacher's (Hinton et al., 2015)."""
 
-    def __init__(self, temperature: float = 4.0) -> None:
+    def __init__(self, temperature: float = 4.0, class_axis: int | None = None) -> None:
         super().__init__()
-        self.temperature = temperature
+        self.temperature, self.class_axis = temperature, class_axis
 
     def construct(self, student: Any, teacher: Any) -> Any:
+        axis = _class_axis(student.shape, teacher.shape, self.class_axis)
+        student, teacher = _as_rows(student, axis), _as_rows(teacher, axis)
         wanted, given = ops.log_softmax(teacher / self.temperature), ops.log_softmax(student / self.temperature)
         return (wanted.exp() * (wanted - given)).sum(-1).mean() * self.temperature**2
 
@@ -203,11 +221,13 @@ class DistillationLoss(nn.Cell):
 class PseudoLabelLoss(CrossEntropyLoss):
     """Cross-entropy with the teacher's class, on the samples where it is at least `threshold` sure."""
 
-    def __init__(self, threshold: float = 0.9) -> None:
-        super().__init__()
+    def __init__(self, threshold: float = 0.9, class_axis: int | None = None) -> None:
+        super().__init__(class_axis=class_axis)
         self.threshold = threshold
 
     def construct(self, logits: Any, label: Any) -> Any:
+        axis = _class_axis(logits.shape, label.shape, self.class_axis)
+        logits, label = _as_rows(logits, axis), _as_rows(label, axis)
         is_sure = ops.amax(ops.softmax(label), -1) >= self.threshold
         shares = self.one_hot(label.argmax(-1), logits.shape[-1], self.on, self.off)
         return (self.fused(logits, shares)[0] * is_sure.astype(logits.dtype)).mean()

@@ -36,13 +36,14 @@ class Knob:
     def value(self) -> float:
         return float(self.parameter.asnumpy())
 
+    @property
     def was_set_by_hook(self) -> bool:
-        """If so, that value is now the base."""
-        if self.value == self._written:
-            return False
-        self._written = self.value
-        self.base = self._written / (self.factor or 1)
-        return True
+        return self.value != self._written
+
+    def follow_hook(self) -> None:
+        if self.was_set_by_hook:
+            self._written = self.value
+            self.base = self._written / (self.factor or 1)
 
     def turn(self, factor: float) -> None:
         self.factor = factor
@@ -108,7 +109,9 @@ class Optimization:
             problem = f"lr_scale cannot change the rate of this {type(self.optimizer).__name__}."
             raise ConfigError(problem, fix="use nn.Adam or nn.SGD, with a plain number as the learning rate.")
         for knob in self._rates if self._lr_schedule or scale != self._scale else ():
-            if knob.was_set_by_hook() and self._lr_schedule:
+            if not self._lr_schedule:
+                knob.follow_hook()
+            elif knob.was_set_by_hook:
                 fix = "set trainer.lr_scale, which multiplies the schedule."
                 raise ConfigError("a hook set the learning rate, and the schedule would overwrite it.", fix=fix)
             knob.turn(scale * (self._lr_schedule(step, total) if self._lr_schedule else 1))
@@ -122,6 +125,10 @@ class Optimization:
     def _knobs(self) -> dict[str, Knob]:
         return {knob.parameter.name: knob for knob in (*self._rates, *self._decays, *self._momenta)}
 
+    @property
+    def knob_parameters(self) -> list[Any]:
+        return [knob.parameter for knob in self._knobs.values()]
+
     def _slots(self) -> dict[str, Any]:
         return {name: slot for name, slot in state_of(self.optimizer).items() if name not in self._knobs}
 
@@ -130,7 +137,7 @@ class Optimization:
 
     def state_dict(self) -> dict[str, Any]:
         for knob in self._momenta if self._lr_schedule else (*self._rates, *self._momenta):
-            knob.was_set_by_hook()
+            knob.follow_hook()
         bases = {name: (knob.configured, knob.base, knob.factor) for name, knob in self._knobs.items()}
         return {"kind": type(self.optimizer).__name__, "bases": bases, "slots": [*self._resting, *self._slots()]}
 

@@ -35,7 +35,8 @@ class Phases(dict[str, Phase]):
         self._seed, self._has_said_eager = (assembly.seed, cluster.rank), False
         losses = assembly.losses()
         own = {name: assembly.phase_settings(name) for name in losses}
-        closing = min(reversed(own), key=lambda name: own[name].every)
+        self._closing = min(reversed(own), key=lambda name: own[name].every)
+        is_unclaimed = bool(settings.metrics)  # the first phase on the first dataset predicts for those
         for name, group in losses.items():
             with assembly.blaming(*assembly.phase_key(name, "loss")):
                 terms = list(_terms(group, loaders))
@@ -43,11 +44,12 @@ class Phases(dict[str, Phase]):
                 accumulates=settings.gradient_accumulation_steps > 1,
                 ranks=cluster.ranks,
                 is_scaled=settings.precision == "fp16",
-                gives_predictions=bool(settings.metrics) and not self,
+                gives_predictions=is_unclaimed and terms[0].dataset == 0,
                 max_norm=own[name].max_grad_norm,
-                closes_step=name == closing,
+                closes_step=name == self._closing,
                 quick_layers=settings.quick_layers,
             )
+            is_unclaimed &= not options.gives_predictions
             with assembly.blaming(*assembly.phase_key(name, "params")):
                 model.tensors(own[name].params)
             with assembly.blaming(*assembly.phase_key(name, "layers" if own[name].layers else "optimizer")):
@@ -70,17 +72,25 @@ class Phases(dict[str, Phase]):
 
     def run(self, due: Sequence[Phase], parts: Sequence[Part], step: int) -> dict[str, Outcome]:
         seeds = (hash((*self._seed, step, *[index] * bool(index))) for index in range(len(due)))
-        return {phase.name: phase.update(parts, seed, len(self) == 1) for phase, seed in zip(due, seeds, strict=True)}
+        outcomes = {one.name: one.update(parts, seed, len(self) == 1) for one, seed in zip(due, seeds, strict=True)}
+        is_frozen = self._closing not in outcomes and (step + 1) % self[self._closing].every == 0
+        if is_frozen and any(outcome.is_applied for outcome in outcomes.values()):
+            self._model.close_step()
+        return outcomes
 
-    def explain_skips(self, outcomes: dict[str, Outcome], parts: Sequence[Part], step: int, total: int | None) -> None:
+    def check_labels(self, outcomes: dict[str, Outcome], parts: Sequence[Part]) -> None:
+        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
+        for name, outcome in outcomes.items():
+            if self[name].skipped_steps == 1 and not math.isfinite(sum(outcome.losses.values())):
+                self._check_labels(self[name], parts)
+
+    def explain_skips(self, outcomes: dict[str, Outcome], step: int, total: int | None) -> None:
         """Say why an update was not applied, and end the run if that goes on."""
         for name, outcome in outcomes.items():
             if outcome.is_applied:
                 continue
             phase, loss = self[name], sum(outcome.losses.values())
             skipped = f"Step {step}{name and f' of {name}'} is skipped"
-            if phase.skipped_steps == 1 and not math.isfinite(loss):
-                self._check_labels(phase, parts)
             if phase.skipped_steps == 1 and math.isfinite(outcome.gradient_norm):
                 self._say(f"{skipped}: batch norm got no finite statistics, as from a single sample.")
             elif phase.skipped_steps == 1 and not phase.loss_scale:
@@ -92,7 +102,6 @@ class Phases(dict[str, Phase]):
                 )
 
     def _check_labels(self, phase: Phase, parts: Sequence[Part]) -> None:
-        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
         for term in (term for term in phase.terms if isinstance(term.loss.loss, CrossEntropyLoss)):
             for batch in (part.batches[term.dataset] for part in parts):
                 values = {"pred": self._model.outputs(batch), "inputs": batch}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,7 @@ class Trainer:
         self.parts: list[Part] = []  # the batches of the current step
         self.status = "new"  # then "running", and at last "finished", "interrupted" or "failed"
         self.recorder = Recorder(RunFolder("."), writes=False)  # until the run has a folder
+        self._before_step: Callable[[], None] | None = None  # undoes the hooks' calls for a step that is not yet made
 
     # The life cycle
 
@@ -97,7 +98,7 @@ class Trainer:
         if checkpoint:
             forget_scheduled_rates(checkpoint.state, self.assembly.overrides)
             load_parts(checkpoint, self._stateful_parts())
-            notes += self.hooks.absent(checkpoint.state)
+            notes += self.hooks.absent()
         self.cluster.summed([0])  # no rank may still be reading when the first changes the folder
         if self.cluster.rank == 0:
             checkpoints.set_aside_after(self.step)
@@ -115,7 +116,8 @@ class Trainer:
             if self.total_steps is None:
                 problem = "a schedule needs the run's length, and a stream has none."
                 raise ConfigError(problem, fix="set train.train_steps.")
-        self.hooks.emit("before_run")
+        stored_best = self.best_step
+        self.hooks.begin_run()
         for line in (*announcements.opening(self), *notes, *self.data.notes):
             self.say(line)
         with self._saving_on_failure():
@@ -126,8 +128,10 @@ class Trainer:
         while not self.is_finished and self.status == "running":
             self._take_step(interruption, is_first=self.step == first)
         with self._saving_on_failure():
-            if "checkpoint" in self.hooks and self.step not in (0, *Checkpoints(self.folder.path).steps()):
-                self.save()  # a hook that comes after the checkpoint's has ended the run
+            # A hook that comes after the checkpoint's may have ended the run, or an override chosen another best.
+            is_stale = self.step == first and self.best_step != stored_best
+            if "checkpoint" in self.hooks and self.step and (is_stale or not self._has_checkpoint()):
+                self.save()
             self.cluster.summed([0])  # the last moment at which another rank can report a failure
         self.status = "finished" if self.is_finished else "interrupted"
         self.hooks.emit("after_run")
@@ -144,7 +148,8 @@ class Trainer:
             self.hooks.work_off()
 
     def _take_step(self, interruption: Interruption, is_first: bool) -> None:
-        with self._saving_on_failure(), self.hooks.undone_on_failure():
+        self._before_step = self.hooks.remember()
+        with self._saving_on_failure():
             if self.feed.steps == 0:
                 self.epoch = self.feed.epochs + 1
                 self.hooks.emit("before_train_epoch")
@@ -157,10 +162,15 @@ class Trainer:
             due = self.phases.prepare(self.step, self.total_steps, self.lr_scale)
             (must_stop,) = self.cluster.summed([interruption.is_wanted])
         self.outcomes = self.phases.run(due, self.parts, self.step)  # a failure in here leaves half a step
-        self.step += 1
+        if any(outcome.is_applied for outcome in self.outcomes.values()):
+            self.phases.check_labels(self.outcomes, self.parts)
+        else:
+            with self._saving_on_failure():
+                self.phases.check_labels(self.outcomes, self.parts)
+        self.step, self._before_step = self.step + 1, None
         self.feed.advance()
         self.hooks["records"].note_step(self)  # type: ignore[attr-defined]
-        self.phases.explain_skips(self.outcomes, self.parts, self.step, self.total_steps)
+        self.phases.explain_skips(self.outcomes, self.step, self.total_steps)
         self.hooks.plan("after_train_step", *["after_train_epoch"] * self.ends_epoch, "between_steps")
         self.status = "interrupted" if must_stop else "running"
         with self._saving_on_failure():
@@ -182,7 +192,7 @@ class Trainer:
         except Exception as error:
             if not isinstance(error, OtherRankFailed):
                 self.cluster.announce_failure()
-            is_saved = not self.hooks.pending and self.step in Checkpoints(self.folder.path).steps()
+            is_saved = not self.hooks.pending and self._has_checkpoint()
             if self.cluster.rank == 0 and self.step and "checkpoint" in self.hooks and not is_saved:
                 with contextlib.suppress(Exception):  # the first error is the one to report
                     self._write_checkpoint()
@@ -315,9 +325,16 @@ class Trainer:
 
     # What a checkpoint keeps
 
+    def _has_checkpoint(self) -> bool:
+        return self.step in Checkpoints(self.folder.path).steps()
+
     def _write_checkpoint(self) -> Path:
         checkpoints = Checkpoints(self.folder.path, self.folder.redacted)
-        path = save_parts(checkpoints, self.step, self._stateful_parts(), self.model.base())
+        with contextlib.ExitStack() as afterwards:
+            if self._before_step:
+                afterwards.callback(self.hooks.remember())
+                self._before_step()
+            path = save_parts(checkpoints, self.step, self._stateful_parts(), self.model.base())
         checkpoints.prune(self.settings.keep_last, self.best_step)
         return path
 

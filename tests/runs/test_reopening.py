@@ -32,7 +32,11 @@ def test_a_typed_path_starts_where_it_is_typed(away, work):
     assert away("data=test", "files=[test]", "extra=./test", "@more") == dict(
         data=here, files=[here], extra=here, name="from-away"
     )
-    assert away("data=train")["data"] == str(work.root / "away/train")
+    assert away("data=./train")["data"] == str(work.root / "away/train")
+    assert away("data='test'", "extra={'root': './test'}") == dict(
+        data="test", files=["train"], name="first", extra={"root": here}
+    )
+    work.refusal(lambda: away("data=valid"), "a path or plain text")
     assert away("name=second", "extra='test'") == dict(data="train", files=["train"], name="second", extra="test")
     work.refusal(lambda: away("name=test"), "a path or plain text", "./test")
 

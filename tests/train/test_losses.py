@@ -128,3 +128,30 @@ class Centred(nn.Cell):
         return ops.cross_entropy(logits - self.centre, label)"""
     scored, alone = (runs.train(f"train=dict(loss=Centred()), {rest}", above) for rest in ("", "evaluator=None"))
     assert (runs.column(scored), "eval/loss" in scored.latest) == (runs.column(alone), True)
+
+
+def test_distillation_finds_the_classes_of_a_mask():
+    student, teacher = (np.moveaxis(one.reshape(1, 2, 3, 4), 3, 1).copy() for one in (STUDENT, TEACHER))
+    assert value(DistillationLoss(class_axis=1), student, teacher) == pytest.approx(
+        value(DistillationLoss(), STUDENT, TEACHER), rel=1e-5
+    )
+    with pytest.raises(ConfigError, match="class_axis"):
+        value(DistillationLoss(), student, teacher)
+
+
+def test_a_loss_given_its_arguments_by_name_is_guarded_alike():
+    routes = ["inputs.label -> labels", "pred.pred -> logits"]
+    flat = mindspore.Tensor([1.0, 2.0])
+    assert float(LossContainer(nn.MSELoss(), key_map=routes)({"pred": flat[:, None]}, {"label": flat})) == 0
+    batch = {"label": mindspore.Tensor([0, 1, 2, -100, -100, 3], mindspore.int32)}
+    assert (
+        float(LossContainer(nn.CrossEntropyLoss(), key_map=routes).tally({"pred": mindspore.Tensor(STUDENT)}, batch)[1])
+        == 4
+    )
+
+
+def test_metrics_take_the_outputs_for_probabilities_under_a_loss_that_does(runs):
+    above = "def signs():\n    x = points(44).arrays['input']\n    return ArraySource(input=x, label=(x[:, 0] > 0).astype(int))"
+    body = """model=dict(wrapper=nn.Dense(4, 1, activation='sigmoid', _replace_=True)), train=dict(loss=nn.BCELoss(), optimizer=dict(learning_rate=2.0)),
+        data_train=dict(one=BaseDataset(signs(_replace_=True))), evaluator=Evaluator(signs(), _replace_=True)"""
+    assert runs.train(body, above).latest["eval/acc"] > 0.9

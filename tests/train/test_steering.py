@@ -201,3 +201,47 @@ def test_the_loss_scale_halves_on_overflow_and_doubles_after_a_thousand_clean_st
     trainer = runs.train(body)
     assert trainer.phases[""].loss_scale.value < 1024
     assert 0 < len(runs.column(trainer)) < 12
+
+
+def test_what_hooks_set_once_outlasts_a_resume_that_calls_them_again(runs, monkeypatch):
+    above = """
+class Gradual(Hook):
+    def before_run(self, trainer):
+        trainer.freeze('body')
+        trainer.lr_scale, self.steps = 0.1, 0
+    def after_train_step(self, trainer):
+        self.steps += 1
+        trainer.log({'steps': self.steps})
+        if trainer.step == 3:
+            trainer.unfreeze('body')
+            trainer.lr_scale, trainer.phases[''].terms[0].loss.weight = 1.0, 0.5
+    def state_dict(self):
+        return {'steps': self.steps}
+class Halve(Hook):
+    def before_train_epoch(self, trainer):
+        trainer.optimizer.learning_rate.set_data(float(trainer.optimizer.learning_rate) / 2)"""
+    unbroken_and_resumed(runs, monkeypatch, "hooks=dict(gradual=Gradual(), halve=Halve()), evaluator=None", above, 8)
+
+
+def test_the_best_checkpoint_follows_an_override_of_the_metric_or_the_data(runs):
+    body = """size=11, hooks=dict(clock=Clock()), train=dict(train_steps=2, save_step=1, keep_last=9),
+        evaluator=Evaluator(points('${size}'), dict(up=Scripted([8, 9, 1]), down=Scripted([3, 2, 1])), step_interval=1, _replace_=True)"""
+    folder = runs.train(body, SCRIPTED).folder.path
+    resume(folder, ["evaluator.best=down"])
+    assert evaluate(folder, checkpoint="best").step == 1
+    assert resume(folder, ["size=12", "train.train_steps=3"]).best_step == 3
+
+
+def test_the_average_moves_on_while_the_last_phase_is_frozen(runs):
+    body = "hooks=dict(freeze=Freeze()), train=dict(train_steps=3, ema_decay=0.5, phases=dict(a=dict(params='body'), b=dict(params='head')))"
+    trainer = runs.train(
+        body, "class Freeze(Hook):\n    def before_run(self, trainer):\n        trainer.freeze('head')"
+    )
+    assert runs.weights(trainer, "optimizer")["ema_count"] == 3
+
+
+def test_a_hook_that_watches_a_loss_which_cannot_be_scored_is_refused(runs):
+    body = """hooks=dict(stop=EarlyStopping(metric='loss')), data_train=dict(one=dict(batch_handler=with_target)),
+        train=dict(loss=LossContainer(nn.MSELoss(), key_map=['pred.pred -> 0', 'inputs.target -> 1'], _replace_=True))"""
+    above = "def with_target(batch):\n    return batch | {'target': batch['input'][:, :3]}"
+    runs.work.refusal(lambda: runs.train(body, above), "no array 'target'")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ...backend.tensors import put_back
 from ...config.errors import ConfigError, suggest
 from ...config.partials import as_object
 
@@ -92,7 +93,7 @@ class Hooks(dict[str, Hook]):
         hooks = {name: _checked(name, hook) for name, hook in given.items() if hook is not None}
         ordered = sorted(hooks.items(), key=lambda entry: _priority(*entry))
         super().__init__((name, hook) for name, hook in ordered if not (trainer.cluster.rank and hook.main_rank_only))
-        self._trainer = trainer
+        self._trainer, self._stored_names = trainer, list[str]()
         self._listeners = {event: [name for name, hook in self.items() if _has(hook, event)] for event in EVENTS}
         early = {*self._listeners["before_train_epoch"], *self._listeners["before_train_step"]}
         self._early = [self[name] for name in early if _has(self[name], "state_dict")]
@@ -126,36 +127,56 @@ class Hooks(dict[str, Hook]):
         finally:
             self.pending = pending
 
-    @contextlib.contextmanager
-    def undone_on_failure(self) -> Iterator[None]:
-        """For the calls before a step. If that step never happens, a resume makes them again."""
+    def remember(self) -> Callable[[], None]:
+        """A way back from the calls before a step. If that step never happens, a resume makes them again."""
         trainer = self._trainer
-        before = trainer.epoch, trainer.lr_scale, [copy.deepcopy(hook.state_dict()) for hook in self._early]
-        try:
-            yield
-        except Exception:
-            trainer.epoch, trainer.lr_scale, states = before
+        epoch, scale, states = trainer.epoch, trainer.lr_scale, [copy.deepcopy(one.state_dict()) for one in self._early]
+
+        def go_back() -> None:
+            trainer.epoch, trainer.lr_scale = epoch, scale
             for hook, state in zip(self._early, states, strict=True):
                 hook.load_state_dict(state)
-            raise
+
+        return go_back
+
+    def begin_run(self) -> None:
+        for name in self._listeners["before_run"]:
+            with self._as_repeat(name):
+                self[name].before_run(self._trainer)
 
     def repeat_epoch_start(self) -> None:
         """After a resume in mid-epoch, a hook without state needs the call again; one with state has had it."""
-        scale = self._trainer.lr_scale
         for name in self._listeners["before_train_epoch"]:
             if not self[name].state_dict():
-                self[name].before_train_epoch(self._trainer)
-        self._trainer.lr_scale = scale
+                with self._as_repeat(name):
+                    self[name].before_train_epoch(self._trainer)
 
-    def absent(self, state: Mapping[str, Any]) -> list[str]:
+    @contextlib.contextmanager
+    def _as_repeat(self, name: str) -> Iterator[None]:
+        """A user's hook has had this call before the checkpoint. What that holds must stay, whatever the call does."""
+        trainer, hook = self._trainer, self[name]
+        is_same = name in self._stored_names and not trainer.assembly.is_overridden(("hooks", name))
+        if not is_same or type(hook).__module__.startswith("neko_cfg."):
+            yield
+            return
+        scale, state, switches = trainer.lr_scale, copy.deepcopy(hook.state_dict()), trainer.model.switches.read()
+        knobs = [knob for phase in trainer.phases.values() for knob in phase.optimization.knob_parameters]
+        with put_back([*trainer.wrapper.get_parameters(), *knobs]):
+            yield
+        trainer.lr_scale = scale
+        hook.load_state_dict(state)
+        trainer.model.switches.write(switches)
+
+    def absent(self) -> list[str]:
         """A line for the user, if the run had hooks that it has no longer."""
-        names = [name for name in state.get("hooks", {}).get("names", ()) if name not in self]
+        names = [name for name in self._stored_names if name not in self]
         return [f"The run goes on without these hooks of its own: {', '.join(names)}."] if names else []
 
     def state_dict(self) -> dict[str, Any]:
         return {"names": list(self), "pending": self.pending}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._stored_names = state["names"]
         self.pending = [(event, name) for event, name in state["pending"] if name in self]
 
 

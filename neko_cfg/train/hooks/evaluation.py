@@ -32,9 +32,10 @@ class _Watcher(Hook):
             raise ConfigError(f"{type(self).__name__} has no score to watch.", fix=fix)
         name = name.removeprefix("eval/")
         earlier, self.watched = self.watched, (name, trainer.evaluations.direction(name))
-        if earlier != self.watched:
+        has_other_data = trainer.evaluations.has_other_data(name)
+        if earlier != self.watched or has_other_data:
             self.best_score, self.best_step, self.last_step, self.waited = None, None, 0, 0
-            for record in trainer.folder.metrics() if trainer.step else ():
+            for record in trainer.folder.metrics() if trainer.step and not has_other_data else ():
                 if f"eval/{name}" in record and (steps is None or record["step"] in steps):
                     self.see(record["step"], record[f"eval/{name}"])
 

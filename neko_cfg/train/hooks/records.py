@@ -25,7 +25,12 @@ class Records(Hook):
         self._metrics, first = Metrics(trainer.settings.metrics), next(iter(trainer.phases.values()))
         self._terms = [term.name for term in first.terms]
         dataset = next(iter(trainer.data.training.values())).dataset
-        adapt(self._metrics, dataset, trainer.classes, [term.loss for term in first.terms if not term.dataset])
+        adapt(
+            self._metrics,
+            dataset,
+            trainer.classes,
+            [term.loss for phase in trainer.phases.values() for term in phase.terms if not term.dataset],
+        )
         self.losses: dict[str, dict[str, list[float]]] = {}  # by phase, then by term
         self.norms: dict[str, float] = {}
         self.predictions: list[tuple[Any, Any]] = []
