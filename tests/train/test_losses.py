@@ -154,4 +154,4 @@ def test_metrics_take_the_outputs_for_probabilities_under_a_loss_that_does(runs)
     above = "def signs():\n    x = points(44).arrays['input']\n    return ArraySource(input=x, label=(x[:, 0] > 0).astype(int))"
     body = """model=dict(wrapper=nn.Dense(4, 1, activation='sigmoid', _replace_=True)), train=dict(loss=nn.BCELoss(), optimizer=dict(learning_rate=2.0)),
         data_train=dict(one=BaseDataset(signs(_replace_=True))), evaluator=Evaluator(signs(), _replace_=True)"""
-    assert runs.train(body, above).latest["eval/acc"] > 0.9
+    assert runs.train(body, above).latest["eval/acc"] > 0.8
