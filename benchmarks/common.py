@@ -25,6 +25,13 @@ def peers_python(*packages):
     return folder / "bin/python"
 
 
+def stock_environments():
+    """Those that could be the best for stock MindSpore, by name. The cap matters only where there is AVX-512."""
+    info = Path("/proc/cpuinfo")
+    lacks_avx512 = info.exists() and "avx512" not in info.read_text()
+    return {"stock": QUIET} | ({} if lacks_avx512 else {"stock, capped at AVX2": AVX2})
+
+
 def torch_python():
     return peers_python("torch==2.13.0", "numpy")
 

@@ -8,11 +8,11 @@ import sys
 import tempfile
 from functools import partial
 
-from common import AVX2, QUIET, job, neko_train, table, torch_python
+from common import job, neko_train, stock_environments, table, torch_python
 
 NETWORKS = ["gpt", "encoder", "unet", "lstm", "mobilenet"]
 ROUNDS = 2
-LOSS_TOLERANCE = 0.03  # each system draws its own dropout
+LOSS_TOLERANCE = 0.05  # as a share of the loss's whole fall. Each system draws its own dropout.
 
 
 def neko(name, cwd):
@@ -25,10 +25,10 @@ def row(name, systems, scratch):
     """Systems take turns, so that a slow spell of the machine falls on all of them."""
     rounds = [[measure(name, cwd=scratch) for measure in systems.values()] for _ in range(ROUNDS)]
     wanted = rounds[0][0]["losses"]
-    assert wanted[-1] < wanted[0], f"{name} does not learn"
+    allowed = LOSS_TOLERANCE * (wanted[0] - wanted[-1])
     for system, result in zip(systems, rounds[0], strict=True):
         gap = max(abs(one - other) for one, other in zip(result["losses"], wanted, strict=True))
-        assert gap < LOSS_TOLERANCE * wanted[0], f"{name}: {system} has the losses {result['losses']}, not {wanted}"
+        assert gap < allowed, f"{name}: {system} has the losses {result['losses']}, not {wanted}"
     ours, *stock, torch = (min(result["step"] for result in results) for results in zip(*rounds, strict=True))
     return [name, ours, *stock, torch, min(stock) / ours, torch / ours]
 
@@ -36,8 +36,7 @@ def row(name, systems, scratch):
 if __name__ == "__main__":
     systems = {
         "neko-train": neko,
-        "stock": partial(job, sys.executable, "stock_steps.py", env=QUIET),
-        "stock, capped at AVX2": partial(job, sys.executable, "stock_steps.py", env=AVX2),
+        **{name: partial(job, sys.executable, "stock_steps.py", env=one) for name, one in stock_environments().items()},
         "PyTorch eager": partial(job, torch_python(), "pytorch_steps.py"),
     }
     with tempfile.TemporaryDirectory() as directory:

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from common import AVX2, QUIET, job, neko_train, table, torch_python
+from common import AVX2, job, neko_train, stock_environments, table, torch_python
 
 # Each network's epochs, and how many of the 60,000 and 10,000 images it gets.
 JOBS = {"mlp": (5, 60_000, 10_000), "lenet": (3, 60_000, 10_000), "resnet20": (1, 3_200, 500)}
@@ -73,8 +73,7 @@ def main(source, wanted, scratch):
         arguments, torch = (name, JOBS[name][0], folders[name]), torch_python()
         systems = {
             "neko-train": lambda a=arguments: neko(*a),
-            "stock MindSpore": lambda a=arguments: stock("graph", *a, QUIET),
-            "stock, with oneDNN capped at AVX2": lambda a=arguments: stock("graph", *a, AVX2),
+            **{label: partial(stock, "graph", *arguments, one) for label, one in stock_environments().items()},
             "PyTorch eager": lambda a=arguments, python=torch: job(python, "pytorch_eager.py", *a),
         }
         accuracies = compare(

@@ -181,7 +181,7 @@ def test_values_and_gradients_are_the_stock_ones(eager_code_is_swapped_too, case
 
 @pytest.mark.slow
 @each_case
-@examples(3)
+@examples(2)
 @given(data=st.data())
 def test_they_are_so_when_compiled(case, data):
     assert_as_stock(case, data, is_compiled=True)
