@@ -39,6 +39,15 @@ def setting(loss: Any, name: str) -> Any:
     return getattr(loss, name, None) if parameter is None or parameter.default is parameter.empty else parameter.default
 
 
+def is_sum(loss: Any) -> bool:
+    """Many of MindSpore's cells keep their `reduction` only as a flag, or on their operator."""
+    if not isinstance(loss, nn.LossBase):
+        return setting(loss, "reduction") == "sum"
+    return not loss.average or any(
+        getattr(one, "reduction", None) == "sum" for one in (loss, *loss._primitives.values())
+    )
+
+
 def adapted(loss: Any) -> Any:
     """The loss, in a cell that makes up for what it lacks if it is one of MindSpore's."""
     name = stock_name(loss)

@@ -9,7 +9,7 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
-from ..backend.losses import adapted, setting, stock_name
+from ..backend.losses import adapted, is_sum, setting, stock_name
 from ..backend.tensors import Unowned
 from ..config.errors import ConfigError
 from ..config.partials import as_object
@@ -44,7 +44,7 @@ class LossContainer(nn.Cell):
         self.datasets = (datasets,) if isinstance(datasets, str) else tuple(datasets or ())
         positional, keywords = self.arguments
         self.adapted = Unowned(adapted(self.loss) if len(positional) >= 2 else self.loss)
-        self.is_sum = setting(self.loss, "reduction") == "sum"
+        self.is_sum = is_sum(self.loss)
         routes = positional + tuple(steps for steps, _ in keywords)
         # Where the labels are, if they alone decide what the loss's mean is over.
         self.label = routes[1] if len(routes) == 2 and hasattr(self.adapted.value, "count") else None

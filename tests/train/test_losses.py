@@ -49,6 +49,13 @@ def test_pseudo_labels_count_only_where_the_teacher_is_sure():
     assert value(PseudoLabelLoss(0.6), STUDENT, TEACHER) == pytest.approx((losses * is_sure).mean(), rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    "kind", [nn.MSELoss, nn.MAELoss, nn.L1Loss, nn.MultiMarginLoss, nn.BCEWithLogitsLoss, nn.HuberLoss]
+)
+def test_a_sum_is_known_however_the_loss_keeps_its_reduction(kind):
+    assert [LossContainer(kind(reduction=name)).is_sum for name in ("sum", "mean", "none")] == [True, False, False]
+
+
 @pytest.mark.parametrize("loss", [nn.MSELoss(), mindspore.ops.mse_loss])
 def test_only_a_flat_target_is_reshaped(loss):
     def contained(prediction, label):
