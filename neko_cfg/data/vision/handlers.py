@@ -19,11 +19,12 @@ from ..keymap import KeyMapSpec, parse_key_map
 from ..pictures import eight_bits, in_mode, read_image
 from ..pipeline import Compose, as_step
 from ..transform import ItemTransform, Shortcut, Transform
-from ..types import MASK_KEYS, Mask, PILImage, PILMask, as_image, channels_last, is_image, size_of, white
+from ..types import MASK_KEYS, Mask, PILImage, PILMask, as_image, is_image, white
 from .buckets import BaseBucket
 from .scene import Scene, key_of
 from .shortcut import ReadAndResize
 from .steps import RandomResizedCrop, Resize, SceneStep
+from .unseen_motion import has_moved
 
 _IMAGE = "image -> image"
 _PLAIN = parse_key_map(_IMAGE)
@@ -200,26 +201,18 @@ class _OnImage(ItemTransform):
         return self.step.needs_single(context)
 
     def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
-        image, is_batch = sample["image"], active().is_batch
+        image = sample["image"]
         if not self.step.is_foreign:
             return sample | {"image": self.step(image)}
-        named = [key for key, value in sample.items() if key != "image" and self.step.has_method_for(value)]
-        keys = ["image", *named]
-        result = sample | dict(zip(keys, self.step(tuple(sample[key] for key in keys)), strict=True)) if named else None
-        result = result or sample | {"image": self.step(image)}
-        if not is_batch and _has_moved(image, result["image"]):
-            scene = Scene(sample, False)
-            for key in {key_of(place) for place in scene.companions() + scene.images} - set(keys):
-                problem = f"this step moves the image, but cannot move {key!r} with it."
-                raise DataError(f"{problem} Use a built-in step, an ImageTransform, or a function of the whole sample.")
-        return result
+        keys = ["image", *(key for key, value in sample.items() if key != "image" and self.step.has_method_for(value))]
+        uses = dict(active().uses)
+        results = self.step(tuple(sample[key] for key in keys)) if keys[1:] else [self.step(image)]
+        if has_moved(self.step, image, results[0], uses) and (left := _left_behind(sample, keys)):
+            problem = f"this step moves the image, but cannot move {left[0]!r} with it."
+            raise DataError(f"{problem} Use a built-in step, an ImageTransform, or a function of the whole sample.")
+        return sample | dict(zip(keys, results, strict=True))
 
 
-def _has_moved(before: Any, after: Any) -> bool:
-    """As far as can be seen: its size has changed, or it is a mirror image."""
-    if not (is_image(before) and is_image(after)):
-        return False
-    if size_of(before, False) != size_of(after, False):
-        return True
-    old, new = channels_last(before), channels_last(after)
-    return not np.array_equal(old, new) and any(np.array_equal(np.flip(old, axis), new) for axis in (0, 1))
+def _left_behind(sample: Sample, keys: list[Any]) -> list[str]:
+    scene = Scene(sample, False)
+    return sorted({key_of(place) for place in scene.companions() + scene.images} - set(keys))

@@ -12,7 +12,7 @@ from PIL import Image
 from ..context import active, entered
 from ..errors import DataError
 from ..transform import Transform
-from ..types import channels_last, is_image, size_of, white
+from ..types import as_image, channels_last, is_image, size_of, white
 from .motions import on_pixels
 
 _TRIALS = 100  # for each step; a trial is two more calls of it
@@ -21,29 +21,31 @@ _SIDE = 3  # of a spot, in pixels, and so the least movement that is seen
 _tried: WeakKeyDictionary[Transform, int] = WeakKeyDictionary()
 
 
-def watched(step: Transform, image: Any, call: Any) -> tuple[Any, bool]:
-    """What `call()` gives, which is a sample with `step` applied to `image`; and whether that moved the image."""
-    context = active()
-    uses, sample = dict(context.uses), call()
-    result = sample["image"]
+def has_moved(step: Transform, image: Any, result: Any, uses: dict[str, int]) -> bool:
+    """`step` made `result` of `image`, when the context had these `uses`."""
+    context, given, image, result = active(), image, _typed(image), _typed(result)
     if context.is_batch or not (is_image(image) and is_image(result)):
-        return sample, False
+        return False
     if size_of(image, False) != size_of(result, False):
-        return sample, True
-    old, new = channels_last(image), channels_last(result)
+        return True
+    old, new = (np.atleast_3d(channels_last(picture)) for picture in (image, result))
     if np.array_equal(old, new):
-        return sample, False
+        return False
     if any(np.array_equal(np.flip(old, axis), new) for axis in (0, 1)):
-        return sample, True
+        return True
     if _tried.get(step, 0) >= _TRIALS or min(old.shape[:2]) < 4 * _SIDE or _keeps_edges(old, new):
-        return sample, False
+        return False
     _tried[step] = _tried.get(step, 0) + 1
 
     def redone(picture: Any) -> Any:
         with entered(replace(context, uses=dict(uses), on_step=None)):  # with the draws that the image had
-            return _grey(channels_last(step(_as(image, picture))))
+            return _grey(channels_last(_typed(step(_as(given, picture)))))
 
-    return sample, _moves_spots(redone, old.shape[:2])
+    return _moves_spots(redone, old.shape[:2])
+
+
+def _typed(value: Any) -> Any:
+    return as_image(value, False) if type(value) is np.ndarray and value.ndim in (2, 3) else value
 
 
 def _grey(pixels: Any) -> Any:
@@ -63,7 +65,9 @@ def _as(image: Any, picture: Any) -> Any:
     def filled(pixels: Any) -> Any:
         return np.broadcast_to(picture[..., None] * white(pixels), pixels.shape).astype(pixels.dtype)
 
-    made = on_pixels(filled, image, is_batch=False)
+    made = on_pixels(filled, _typed(image), is_batch=False)
+    if type(image) is np.ndarray:
+        return np.asarray(made).reshape(image.shape)
     return made.convert(image.mode) if isinstance(made, Image.Image) and made.mode != image.mode else made
 
 
