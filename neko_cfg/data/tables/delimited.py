@@ -57,17 +57,20 @@ class _Layout:
     columns: dict[int, str]
     has_header: bool
     pads: bool
+    has_quoting: bool
 
     def quickly(self, block: str, line: int) -> tuple[Table, int] | None:
         """The rows of a block and the number of the next line, if each line is one whole row."""
         delimiter, names, count = self.dialect.delimiter, list(map(str, range(self.width))), block.count("\n")
-        if '"' in block and ' "' in block and re.search(f'[\n{delimiter}] +"', "\n" + block):
+        if self.has_quoting and '"' in block and ' "' in block and re.search(f'[\n{delimiter}] +"', "\n" + block):
             return None
         try:
             arrow = pyarrow.csv.read_csv(
                 pa.py_buffer(block.encode()),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**30),
-                pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter, quote_char=self.has_quoting and '"', ignore_empty_lines=False
+                ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             )
         except pa.ArrowInvalid:
@@ -89,7 +92,8 @@ class _Layout:
         rows, lines, end, last = [], [], line + block.count("\n") - 1, line
         needed, delimiter = max(self.columns) + 1, self.dialect.delimiter
         is_gapless = needed == len(self.columns)
-        for first, last, cells in _records(itertools.chain(io.StringIO(block), rest), delimiter, line, self.origin):
+        following = itertools.chain(io.StringIO(block), rest)
+        for first, last, cells in _records(following, delimiter, self.has_quoting, line, self.origin):
             if any(map(str.strip, cells)):
                 if len(cells) != needed or not is_gapless:
                     cells = self._fitted(cells, needed, f"{self.origin}:{first}")
@@ -118,7 +122,9 @@ def _is_blank(cells: Any) -> Any:
     return pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
 
 
-def _records(lines: Iterable[str], delimiter: str, start: int, origin: str | None = None) -> Iterator[Record]:
+def _records(
+    lines: Iterable[str], delimiter: str, has_quoting: bool, start: int, origin: str | None = None
+) -> Iterator[Record]:
     """With `origin`, a stray quote that would swallow the following rows is an error in that file."""
     taken: list[str] = []
 
@@ -127,7 +133,8 @@ def _records(lines: Iterable[str], delimiter: str, start: int, origin: str | Non
             taken.append(line)
             yield line
 
-    for cells in csv.reader(noted(), delimiter=delimiter, skipinitialspace=True):
+    quoting: Any = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
+    for cells in csv.reader(noted(), delimiter=delimiter, skipinitialspace=True, quoting=quoting):
         if origin and (len(taken) > 1 or (cells and cells[-1].endswith("\n"))):
             unspaced = (line.replace('" ' + delimiter, '"' + delimiter).replace('" \n', '"\n') for line in taken)
             try:
@@ -152,9 +159,10 @@ def _layout(file: IO[str], origin: str, header: Header, expected: Sequence[str],
     declared = re.fullmatch(r"sep=(.)\n", head[0])
     start = 2 if declared else 1
     wanted = set(map(column_key, expected))
+    is_raw = "\t" in head[0] and _is_split_by_tabs_alone(file, head[0].count("\t"))
 
     def split(delimiter: str) -> list[Record]:
-        records = _records(head[start - 1 :], delimiter, start)
+        records = _records(head[start - 1 :], delimiter, not (is_raw and delimiter == "\t"), start)
         return [(*lines, [cell.strip() for cell in cells]) for *lines, cells in records if any(map(str.strip, cells))]  # type: ignore[misc]
 
     def named(records: list[Record]) -> int | None:
@@ -188,7 +196,25 @@ def _layout(file: IO[str], origin: str, header: Header, expected: Sequence[str],
     names = rows[0] if header else list(map(str, range(len(used))))
     above = records[0][1] if header else records[0][0] - 1
     width = len(records[min(1, len(records) - 1)][2])
-    return _Layout(origin, dialect, above, max(width, used[-1] + 1), dict(zip(used, names, strict=True)), header, pads)
+    columns, has_quoting = dict(zip(used, names, strict=True)), not (is_raw and delimiter == "\t")
+    return _Layout(origin, dialect, above, max(width, used[-1] + 1), columns, header, pads, has_quoting)
+
+
+def _is_split_by_tabs_alone(file: IO[str], tabs: int) -> bool:
+    """Whether quotes are part of the text, as in most corpora: each line is a whole row, and a cell has a stray one."""
+    stray = re.compile(r'"(?<![^\t\n]")(?!(?:[^"\t\n]|"")*+" *(?:[\t\n]|$))')
+    with contextlib.suppress(UnicodeError):  # reported when the rows are read
+        if any(map(stray.search, _blocks(file))):
+            file.seek(0)
+            return all(line.count("\t") == tabs for line in file if line.strip())
+    return False
+
+
+def _blocks(file: IO[str]) -> Iterator[str]:
+    """Of whole lines, from the start."""
+    file.seek(0)
+    while block := file.read(BLOCK) + file.readline():
+        yield block
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -198,12 +224,10 @@ def _is_title(cells: list[str]) -> bool:
 
 def _decimal_mark(file: IO[str]) -> str:
     """A spreadsheet writes semicolons where the comma is the decimal mark."""
-    file.seek(0)
     number = re.compile(r'[;\n][ "]*[-+]?\d+,\d+([eE][-+]?\d+)?[ "]*[;\n]')
     with contextlib.suppress(UnicodeError):  # reported when the rows are read
-        while block := file.read(BLOCK) + file.readline():
-            if "," in block and number.search(f"\n{block}\n"):
-                return ","
+        if any("," in block and number.search(f"\n{block}\n") for block in _blocks(file)):
+            return ","
     return "."
 
 
