@@ -15,7 +15,7 @@ from .printing import print_table
 
 def predict(
     run: RunPath,
-    files: Annotated[list[Path] | None, Argument(help="Tables, images, or folders of images.", exists=True)] = None,
+    files: Annotated[list[Path] | None, Argument(help="Tables, text files, images, or folders.", exists=True)] = None,
     text: Annotated[list[str] | None, Option(help="A text to classify, or a prompt to continue.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or a folder for pictures.")

@@ -17,6 +17,7 @@ from .files import IMAGE_SUFFIXES, file_names
 from .sources import IndexSource, Source
 
 if TYPE_CHECKING:
+    from .bucket import Bucket
     from .dataset import BaseDataset
 
 
@@ -65,6 +66,14 @@ class Task:
 
     piece_size: ClassVar[int | None] = None  # all at once, so that a bucket sees every image
     batch_size: ClassVar[int | None] = None  # the evaluation dataset's
+
+    def trained_on(self, dataset: BaseDataset) -> Task:
+        """The task to store, with whatever it needs to know of this training dataset."""
+        return self
+
+    def bucket(self, dataset: BaseDataset) -> Bucket:
+        """How to batch the samples to predict, given the evaluation dataset over them."""
+        return dataset.bucket
 
     def pieces(self, given: Any, run: TrainedRun) -> Iterator[Piece]:
         """`given` is what the user passed: one thing, or a list."""
@@ -136,4 +145,5 @@ def task_of(dataset: Any) -> Task | None:
         if hasattr(dataset, name)
         for step in getattr(dataset, name).all_steps()
     ]
-    return next((part.task for part in parts if isinstance(getattr(part, "task", None), Task)), None)
+    task = next((part.task for part in parts if isinstance(getattr(part, "task", None), Task)), None)
+    return task.trained_on(dataset) if task and hasattr(dataset, "bucket") else task

@@ -59,7 +59,7 @@ class Predictor:
         self.inputs, self.fitted = data.inputs, data.fitted
         self.task = Task.restored(data.task) if data.task else Task()
         self._stored, self._noted = stored, set[str]()
-        self._steps = EvaluationSteps(stored, self.task.batch_size)
+        self._steps = EvaluationSteps(stored, self.task)
 
     def __call__(self, samples: Any, **options: Any) -> list[Answer]:
         """`options` belong to the kind of run, as `max_tokens` does to a language model."""

@@ -12,22 +12,23 @@ from ..config.tree import TARGET
 from ..data.dataset import BaseDataset
 from ..data.lists import DataLoaders, TfmdDL, TfmdLists
 from ..data.sources import Source, Stream
-from ..data.task import RawSamples
+from ..data.task import RawSamples, Task
 from .stored import StoredRun
 
 
 class EvaluationSteps:
     """Those of the first evaluator's dataset or, failing that, of the first training one."""
 
-    def __init__(self, stored: StoredRun, batch_size: int | None) -> None:
-        self._stored, self._batch_size, self._is_built = stored, batch_size, False
+    def __init__(self, stored: StoredRun, task: Task) -> None:
+        self._stored, self._task, self._is_built = stored, task, False
 
     def over(self, source: Source) -> BaseDataset:
         # The steps are built once, and may then read files by paths that start where the run began.
         with contextlib.nullcontext() if self._is_built else self._stored.folder.working_directory():
             dataset = self._built(source)
-        self._is_built, dataset.batch_size = True, self._batch_size or dataset.batch_size
+        self._is_built, dataset.batch_size = True, self._task.batch_size or dataset.batch_size
         dataset.use_fitted(self._stored.data.fitted)
+        dataset.bucket = self._task.bucket(dataset)
         return dataset
 
     def _built(self, source: Source) -> BaseDataset:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,15 +57,21 @@ class Features:
             raise DataError(f"{table.origin}: {problem}")
         return np.array(coded, np.float32)[indices]
 
-    def identities(self, rows: slice) -> Any:
-        """These rows, in a form that depends neither on the other rows nor on the order of the columns."""
+    def identities(self, rows: slice, names: Sequence[str]) -> Any:
+        """These rows, in a form that depends neither on the other rows nor on the order of the columns.
+
+        Only the columns of these names count, if all of them are here.
+        """
         values = self.values[rows].copy()
         for column, name in zip(values.T, self.kinds, strict=True):
             if name in self.codes:
                 present, indices = np.unique(np.nan_to_num(column, nan=-1).astype(int), return_inverse=True)
                 words = [*self.codes[name], ""]
                 column[:] = np.array([zlib.crc32(words[code].encode()) >> 8 for code in present])[indices]
-        return np.nan_to_num(values, copy=False, nan=np.inf)[:, np.argsort([name.lower() for name in self.kinds])]
+        own, wanted = [name.lower() for name in self.kinds], set(map(str.lower, names))
+        wanted = wanted if wanted <= set(own) else set(own)
+        order = [column for column in np.argsort(own) if own[column] in wanted]
+        return np.nan_to_num(values, copy=False, nan=np.inf)[:, order]
 
 
 def category(word: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...runs.inputs import began_in_format_1
+from ...runs.inputs import began_in_format_1, outside_fact
 from ..digests import row_digests
 from ..errors import DataError
 from ..fitted import Fitted
@@ -74,6 +74,8 @@ class TableSource(Fitted, Source):
             self._features.add(piece)
             answers.append(piece.only(target))
         self._answers = joined(answers)
+        # A column that is added after the run began must not make its rows look new, which would split them anew.
+        self._identifying = outside_fact(f"the features for {self.target}", lambda: list(self._features.kinds))
         if not verbatim:
             _refuse_total(piece)
         self.classes, self.labels = _labels(self._answers, classify, verbatim)
@@ -138,7 +140,8 @@ class TableSource(Fitted, Source):
     def digests(self) -> Any:
         size = max(1, 2**20 // len(self._features.kinds))
         starts = range(0, len(self), size)
-        return np.concatenate([row_digests([self._features.identities(slice(row, row + size))]) for row in starts])
+        parts = (self._features.identities(slice(row, row + size), self._identifying) for row in starts)
+        return np.concatenate([row_digests([part]) for part in parts])
 
     def fit(self, training: Any) -> None:
         self._use(fitted_columns(self._features, training, self._scale))
@@ -203,10 +206,7 @@ class TableTask(RowsTask):
     batch_size = 1024
 
     def header(self, run: TrainedRun) -> tuple[bool | None, Sequence[str]]:
-        return (False, ()) if self.positions else (None, self.columns(run))
-
-    def columns(self, run: TrainedRun) -> Sequence[str]:
-        return list(run.fitted["TableSource"]["columns"])
+        return (False, ()) if self.positions else (None, list(run.fitted["TableSource"]["columns"]))
 
     def samples(self, table: Table, run: TrainedRun) -> Source:
         if self.positions and not table.has_header and len(table.names) != len(self.positions):

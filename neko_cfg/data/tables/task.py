@@ -17,15 +17,11 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass
 class RowsTask(Task):
-    """Takes whatever `read_pieces` does, or several files. Subclass it with `columns` and `samples`."""
-
-    def columns(self, run: TrainedRun) -> Sequence[str]:
-        """The names that the header must have."""
-        raise NotImplementedError
+    """Takes whatever `read_pieces` does, or several files. Subclass it with `header` and `samples`."""
 
     def header(self, run: TrainedRun) -> tuple[bool | None, Sequence[str]]:
-        """What `read_pieces` is told of it."""
-        return None, self.columns(run)
+        """Whether a CSV file has one, if that is known, and the names that it must have."""
+        raise NotImplementedError
 
     def samples(self, table: Table, run: TrainedRun) -> Source:
         raise NotImplementedError

@@ -26,7 +26,7 @@ class LengthBucket(Bucket):
         self.lengths, self.entry = lengths, entry
 
     def groups(self, dataset: Any) -> list[Group]:
-        own = np.array([self._length(dataset[index]) for index in range(len(dataset))])
+        own = self._own_lengths(dataset)
         order = np.argsort(own, kind="stable")
         # Lengths go to whole batches, so that only one batch of an epoch is not full.
         longest = np.maximum.reduceat(own[order], np.arange(0, len(own), dataset.batch_size))
@@ -37,11 +37,31 @@ class LengthBucket(Bucket):
         chosen = np.repeat(lengths[np.searchsorted(lengths, longest)], dataset.batch_size)[: len(own)]
         return [Group(np.sort(order[chosen == length]), (int(length),)) for length in np.unique(chosen)]
 
+    def _own_lengths(self, dataset: Any) -> Any:
+        return np.array([self._length(dataset[index]) for index in range(len(dataset))])
+
     def _length(self, sample: dict[str, Any]) -> int:
         if self.entry not in sample:
             problem = f"LengthBucket measures {self.entry!r}, which the handler does not give"
             raise DataError(f"{problem}. Add Tokenize, or name another `entry`; {suggest(self.entry, sample)}")
         return len(sample[self.entry])
+
+
+class OwnLengthBucket(LengthBucket):
+    """Gives each sample the shortest of `lengths` that holds it, or else the next `multiple`, whatever the others are.
+
+    A network that reads the padding then gives a text one answer, alone or among others.
+    """
+
+    def __init__(self, lengths: Sequence[int], multiple: int, entry: str) -> None:
+        self.lengths, self.multiple, self.entry = lengths, multiple, entry
+
+    def groups(self, dataset: Any) -> list[Group]:
+        own = self._own_lengths(dataset)
+        chosen = -(-own // self.multiple) * self.multiple
+        for length in np.unique(self.lengths)[::-1]:
+            chosen[own <= length] = length
+        return [Group(np.flatnonzero(chosen == length), (int(length),)) for length in np.unique(chosen)]
 
 
 def _least_padding(longest: Any, count: int) -> Any:

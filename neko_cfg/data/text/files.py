@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gzip
 import os
 from collections.abc import Iterator
 from typing import Any, TextIO
@@ -20,14 +21,15 @@ def is_plain_text(data: Any) -> bool:
 
 @contextlib.contextmanager
 def _opened(path: Any) -> Iterator[TextIO]:
+    opener: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
     try:
-        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
+        with opener(os.path.expanduser(path), "rt", encoding="utf-8-sig") as file:
             yield file
     except UnicodeError:
         fix = f"Save it as UTF-8 or, if it is a table, as one of {', '.join(TABLE_SUFFIXES)}."
         raise DataError(f"{path} is not UTF-8 text. {fix}") from None
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}.") from None
+    except (OSError, EOFError) as error:
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def read_text(path: Any) -> str:

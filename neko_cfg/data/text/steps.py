@@ -56,10 +56,18 @@ class Tokenize(Fitted, ItemTransform):
 
     def ids_of(self, text: Any) -> Any:
         self._require_vocabulary()
-        return self.tokenizer.ids(self._pieces(text))
+        return self.tokenizer.ids(self._pieces(text, self._limit))
 
     def text_of(self, ids: Any) -> str:
         return self.tokenizer.joined(self.tokenizer.pieces(ids))
+
+    def cuts(self, text: Any) -> bool:
+        """Whether `max_length` leaves out some of this text."""
+        return self._limit is not None and len(self._pieces(text, self._limit + 1)) > self._limit
+
+    @property
+    def _limit(self) -> int | None:
+        return self.max_length and self.max_length + self.next_token
 
     def encodes(self, sample: dict) -> dict[str, Any]:  # type: ignore[type-arg]
         ids = self.ids_of(self._text(sample))
@@ -83,8 +91,7 @@ class Tokenize(Fitted, ItemTransform):
             raise DataError(f"the sample has no {self.entry!r}. Name its text's `entry`; {suggest(self.entry, sample)}")
         return sample[self.entry]
 
-    def _pieces(self, text: Any) -> Any:
-        limit = self.max_length and self.max_length + self.next_token
+    def _pieces(self, text: Any, limit: int | None) -> Any:
         if isinstance(text, Window):
             if text.tokenizer.name != self.tokenizer.name:
                 problem = f"the windows were cut by {text.tokenizer.name!r}, not by {self.tokenizer.name!r}."
@@ -100,8 +107,10 @@ class Tokenize(Fitted, ItemTransform):
 
     def fit(self, training: Any) -> None:
         if isinstance(self.tokenizer, Vocabulary):
-            texts = (self._pieces(self._text(sample)) for sample in training)
+            texts = (self._pieces(self._text(sample), self._limit) for sample in training)
             self.tokenizer.fit(texts, self.max_vocabulary, self.min_count)
+        if self.max_length and (count := sum(self.cuts(self._text(sample)) for sample in training)):
+            self.note = f"{count:,} of {len(training):,} training texts are cut to max_length={self.max_length} tokens."
 
     def state_dict(self) -> dict[str, Any]:
         return {"tokenizer": self.tokenizer.name, "vocabulary": getattr(self.tokenizer, "known", None)}
@@ -112,6 +121,13 @@ class Tokenize(Fitted, ItemTransform):
             raise DataError(f"{problem}, so it cannot read the ids of {self.tokenizer.name!r}. Give the same one.")
         if isinstance(self.tokenizer, Vocabulary):
             self.tokenizer.use(list(state["vocabulary"]))
+
+
+def vocabulary_size(dataset: Any) -> int:
+    """How many ids the dataset's `Tokenize` step has. A run stores the number, so it predicts without its texts."""
+    if "Tokenize" not in dataset.fitted:
+        raise DataError("the dataset has no vocabulary. Give it a Tokenize step as its handler.")
+    return dataset.fitted["Tokenize"].vocab_size
 
 
 class _Shown(str):

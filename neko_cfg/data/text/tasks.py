@@ -10,15 +10,25 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import DataError
 from ..files import file_names
+from ..pad import Pad
 from ..sources import Source
 from ..tables.task import RowsTask
 from ..task import Decoded, Piece, RawSamples, Task, TrainedRun
+from .bucket import LengthBucket, OwnLengthBucket
 from .files import TEXT_SUFFIXES, is_plain_text, numbered_lines, read_text
 
 if TYPE_CHECKING:
+    from ..bucket import Bucket
+    from ..dataset import BaseDataset
     from ..tables.table import Table
 
 _PIECE = 4096  # texts
+
+
+def header_for(columns: Sequence[str | int]) -> tuple[bool | None, Sequence[str]]:
+    """What `read_pieces` is told of a table with these columns. Positions are for one that has no header."""
+    names = [column for column in columns if isinstance(column, str)]
+    return None if names else False, names
 
 
 def _as_texts_and_paths(given: Any) -> list[Any] | None:
@@ -45,14 +55,36 @@ def _named_texts(given: Any) -> Iterator[tuple[str, str]]:
 class TextTask(RowsTask):
     """Takes texts, tables with their `column`, a folder with a text in each file, or a file with one on each line."""
 
-    column: str = "text"
+    column: str | int = "text"
     entry: str = "text"  # of a sample
+    lengths: list[int] = dataclasses.field(default_factory=list)  # to which training padded its texts
 
-    def columns(self, run: TrainedRun) -> Sequence[str]:
-        return [self.column]
+    def trained_on(self, dataset: BaseDataset) -> Task:
+        if not isinstance(bucket := dataset.bucket, LengthBucket):
+            return self
+        if not isinstance(bucket.lengths, int):
+            return dataclasses.replace(self, lengths=list(map(int, bucket.lengths)))
+        groups = [] if dataset.stream else dataset.groups
+        return dataclasses.replace(self, lengths=[group.size[0] for group in groups if group.size])
+
+    def bucket(self, dataset: BaseDataset) -> Bucket:
+        pad = next((step for step in dataset.batch_handler.all_steps() if isinstance(step, Pad)), None)
+        if pad is None or pad.size or "Tokenize" not in dataset.fitted:
+            return dataset.bucket
+        return OwnLengthBucket(self.lengths, pad.multiple, dataset.fitted["Tokenize"].to)
+
+    def header(self, run: TrainedRun) -> tuple[bool | None, Sequence[str]]:
+        return header_for([self.column])
 
     def samples(self, table: Table, run: TrainedRun) -> Source:
-        return RawSamples(table.texts(self.column), self.entry)
+        is_alone = isinstance(self.column, int) and len(table.names) == 1
+        return RawSamples(table.texts(0 if is_alone else self.column), self.entry)
+
+    def decode(self, source: Source, run: TrainedRun, **options: Any) -> Decoded:
+        decoded, step = super().decode(source, run, **options), run.dataset(source).fitted.get("Tokenize")
+        if step and any(map(step.cuts, source.column(self.entry))):
+            run.note(f"Of longer texts, the run reads only the first {step.max_length} tokens.", "max_length")
+        return decoded
 
     def pieces(self, given: Any, run: TrainedRun) -> Iterator[Piece]:
         if (listed := _as_texts_and_paths(given)) is None:
@@ -100,6 +132,8 @@ class Continuation(Task):
         for prompt in source.column("text"):
             # With no prompt, it writes what might begin a line.
             ids = tokenizer.ids(tokenizer.cut(prompt or "\n")).tolist() or [0]
+            if set(ids) & set(tokenizer.unwritten):
+                run.note(f"The prompt has {tokenizer.name} that are not in the run's vocabulary.", "vocabulary")
             new = run.network.generate(
                 ids, max_tokens, temperature, top_k, seed, tokenizer.endings, tokenizer.unwritten
             )

@@ -1,3 +1,5 @@
+import csv
+import gzip
 import itertools
 import json
 import unicodedata
@@ -171,3 +173,30 @@ def test_a_preview_shows_what_the_network_reads():
     loader = Loader(BaseDataset([{"text": "one two"}, {"text": "x"}], Tokenize(max_length=3), Pad(input=0)), False)
     assert loader.decode_batch(loader.one_batch()) == [{"text": "one"}, {"text": "x"}]
     assert loader.show_batch().width > 300
+
+
+def test_positions_read_a_table_with_no_header_from_its_first_row(work):
+    rows = "up\tgood\ndown\tbad\nup\tfine\n"
+    assert pairs(TextSource(work.write("a.tsv", rows), 1, 0)) == [("bad", "down"), ("fine", "up"), ("good", "up")]
+    with pytest.raises(DataError, match="give the columns by their names"):
+        TextSource(work.write("b.tsv", f"mood\treview\n{rows}"), 1, 0)
+    with pytest.raises(DataError, match="has no columns"):
+        TextSource(work.write("a.txt", rows), 1, 0)
+
+
+@pytest.mark.parametrize("blank", ["", "\n \n"])
+def test_quotes_in_a_corpus_split_by_tabs_are_text(work, blank):
+    texts = ['"Great" film', '"opens only', "plain", 'closes only"', '"whole"']
+    path = work.write("a.tsv", "label\ttext\n" + blank + "".join(f"up\t{text}\n" for text in texts))
+    assert TextSource(path).column("text") == texts
+
+
+@pytest.mark.parametrize("texts", [['"Great" film', '"', "plain"], ["two\nlines", '"a"', "a\ttab"]])
+def test_a_spreadsheets_quoting_between_tabs_is_undone(work, texts):
+    with open("a.tsv", "w", newline="") as file:
+        csv.writer(file, "excel-tab").writerows([("text", "label"), *((text, "up") for text in texts)])
+    assert TextSource("a.tsv").column("text") == texts
+
+
+def test_a_text_file_may_be_packed(work):
+    assert TextSource(work.write("a.txt.gz", gzip.compress("一\r\ntwo".encode()))).column("text") == ["一", "two"]

@@ -96,3 +96,41 @@ def test_loss_gradient_and_perplexity_go_by_tokens_in_any_batches(runs):
     assert [runs.column(run, "eval/ppl")[0] for run in (start, accumulated)] == pytest.approx(
         [np.exp(loss)] * 2, rel=1e-4
     )
+
+
+QUICK = ["train.compile=False", "train.train_steps=2"]
+
+
+def reviews(work, name, words, labels=("up", "down")):
+    rows = (f"{f'{word} ' * (2 + at % 7)},{labels[at % len(labels)]}" for at, word in enumerate(words))
+    return work.write(name, "\n".join(["text,label", *rows]))
+
+
+MEAN = """
+from neko_cfg.data.text import vocabulary_size
+
+class Mean(nn.Cell):
+    def __init__(self, size):
+        super().__init__()
+        self.embedding = nn.Embedding(size, 2, embedding_table="normal")
+
+    def construct(self, ids):
+        return self.embedding(ids).mean(1)
+
+@neko_cfg
+def texts():
+    return BaseDataset(TextSource("a.csv"), Tokenize("words"), Pad(multiple=2, input=0), BUCKET, batch_size=4)
+"""
+
+
+@pytest.mark.parametrize(("bucket", "lengths"), [("LengthBucket([4, 8])", [4, 4, 8, 12]), ("None", [2, 4, 6, 12])])
+def test_a_network_that_reads_the_padding_answers_alike_in_any_company(runs, work, bucket, lengths):
+    data = reviews(work, "a.csv", "aaaaaaaa")
+    body = """model=dict(wrapper=replace(Mean(vocabulary_size(texts())))), data_train=dict(one=replace(texts())),
+        train=dict(train_epochs=1), evaluator=None"""
+    run = runs.train(body, "from neko_cfg import neko_cfg, replace\n" + MEAN.replace("BUCKET", bucket))
+    data.unlink()
+    (padding, word), counts = runs.weights(run)["embedding.embedding_table"], [1, 3, 5, 11]
+    expected = [padding + (word - padding) * count / length for count, length in zip(counts, lengths, strict=True)]
+    answers = load_run(run.folder.path)(["a " * count for count in counts])
+    np.testing.assert_allclose([answer.output for answer in answers], expected, atol=1e-6)

@@ -6,6 +6,7 @@ It trains a small GPT or, with pretrained=hf:distilbert/distilgpt2, adapts that 
 from cfgs.py.train import train_base
 from neko_cfg import ConfigError, neko_cfg, ref
 from neko_cfg.data import BaseDataset, Pad, Split, TextSource, Tokenize
+from neko_cfg.data.text import vocabulary_size
 from neko_cfg.evaluate import Evaluator, Perplexity
 from neko_cfg.models import GPT, LoRA, gpt2
 from neko_cfg.train.loss import CrossEntropyLoss
@@ -29,11 +30,6 @@ def adapter(pretrained):
 
 def either(pretrained, anew, adapting):
     return adapting if pretrained else anew
-
-
-def vocabulary_size(dataset):
-    """A run stores this number, so that it can predict without the training text."""
-    return dataset.fitted["Tokenize"].vocab_size
 
 
 @neko_cfg

@@ -3,21 +3,21 @@
 from cfgs.py.train import train_base
 from neko_cfg import neko_cfg, ref
 from neko_cfg.data import BaseDataset, LengthBucket, Pad, Split, TextSource, Tokenize
+from neko_cfg.data.text import vocabulary_size
 from neko_cfg.evaluate import Accuracy, ConfusionMatrix, Evaluator
 from neko_cfg.models.text_classifier import TextClassifier
 from neko_cfg.models.wrapper import SingleWrapper
 from neko_cfg.train.schedules import CosineSchedule
 
 
-def vocabulary_size(dataset):
-    """A run stores this number, so that it can predict without the training texts."""
-    return dataset.fitted["Tokenize"].vocab_size
+def texts_to_score(held_out, path, **columns):
+    return held_out if path is None else TextSource(path, **columns)
 
 
 @neko_cfg
-def part(texts, train):
+def dataset(texts):
     return BaseDataset(batch_size=ref("batch_size"),
-        source=Split(data=texts, train=train, valid_fraction=ref("valid_fraction")),
+        source=texts,
         handler=Tokenize(tokenizer=ref("tokenizer"), max_length=ref("max_length")),
         bucket=LengthBucket(),
         batch_handler=Pad(input=0),
@@ -25,8 +25,10 @@ def part(texts, train):
 
 
 def make_cfg():
-    texts = TextSource(data=ref("data"), text=ref("text_column"), label=ref("label_column"))
-    training = part(texts, train=True)
+    columns = dict(text=ref("text_column"), label=ref("label_column"))
+    texts = TextSource(data=ref("data"), **columns)
+    training = dataset(Split(data=texts, train=True, valid_fraction=ref("valid_fraction")))
+    held_out = Split(data=texts, train=False, valid_fraction=ref("valid_fraction"))
     return dict(
         _base_=[train_base],
         data="???",  # a CSV, JSON Lines or Parquet file, or a folder with a subfolder of .txt files for each class
@@ -35,6 +37,7 @@ def make_cfg():
         tokenizer="words",  # or "characters", "bytes", a tokenizer.json, "hf:OWNER/MODEL"
         max_length=256,  # tokens; the rest of a text is not read
         valid_fraction=0.2,
+        test_data=None,  # a file or a folder to score in place of the texts that are held out
         batch_size=32,
 
         model=dict(wrapper=SingleWrapper(
@@ -44,6 +47,7 @@ def make_cfg():
         data_train=dict(dataset1=training),
         train=dict(train_epochs=4, log_step=100, optimizer=dict(learning_rate=3e-3), lr_scheduler=CosineSchedule()),
         evaluator=Evaluator(
-            dataset=part(texts, train=False), metrics=dict(acc=Accuracy(), confusion=ConfusionMatrix()),
+            dataset=dataset(texts_to_score(held_out, ref("test_data"), **columns)),
+            metrics=dict(acc=Accuracy(), confusion=ConfusionMatrix()),
         ),
     )
