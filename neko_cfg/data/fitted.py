@@ -12,6 +12,7 @@ class Fitted:
     """
 
     is_fitted = False
+    note = ""  # what the user should know of the training data, if `fit` finds anything
 
     @property
     def state_name(self) -> str:

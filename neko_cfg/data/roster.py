@@ -53,6 +53,8 @@ def recognised(source: Source, stored: Roster | None, barred: Any) -> Recognitio
         return Recognition(_with(source, now, is_used), now._replace(is_used=is_used), change)
     is_known = pairs.earlier >= 0
     is_used = is_known & stored.is_used[pairs.earlier]
+    if is_part:
+        whole.check_edits(pairs.is_edited, is_used)
     if now.digests is not None and stored.digests is not None:
         # What this dataset shared with the other side from the start was the user's choice.
         is_barred &= ~np.isin(now.digests, stored.used_digests)

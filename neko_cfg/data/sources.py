@@ -65,6 +65,13 @@ class Source:
         """A number for each sample's content, without its label, by which a run knows it under any name."""
         return None
 
+    def copies(self) -> Any:
+        """A value for each sample that its copies share, so that a `Split` keeps them on one side."""
+        return None
+
+    def check_edits(self, is_edited: Any, is_used: Any) -> None:
+        """Refuse edits after which a sample's name no longer tells on which side of a run's split it was."""
+
     @functools.cached_property
     def identity(self) -> tuple[list[str] | None, Any]:
         names = self.sample_names()

@@ -74,6 +74,7 @@ class RunData:
         if hasattr(dataset, "use_fitted"):
             dataset.use_fitted(self.fitted, fit_others=True)
             self.fitted = dataset.fitted_state() | self.fitted
+            self.notes += [part.note for part in getattr(dataset, "fitted", {}).values() if part.note]
 
     def _restore(self, role: str, name: str, loader: Loader) -> None:
         """Give a dataset the run's samples, classes and fitted state."""
