@@ -12,6 +12,7 @@ import itertools
 import mmap
 import os
 import pickle
+import random
 import re
 import site
 import sys
@@ -116,6 +117,9 @@ class _Packer(cloudpickle.Pickler):
         if isinstance(value, ModuleType) and is_own(value):
             self._modules.append(value)
             return _OwnModule, (value.__name__,)
+        for which in (0, 1):  # `from random import uniform` is a method of the global generator
+            if value is _global_generator(which):
+                return _global_generator, (which,)
         if isinstance(value, (type, FunctionType)):
             return self._reduced_code(value)
         if isinstance(value, np.ndarray) and value.size and (whole := _mapped_file(value)) is not None:
@@ -151,6 +155,11 @@ class _Packer(cloudpickle.Pickler):
 
 class _OwnModule(ModuleType):
     """In a worker, the part of a user's module that the steps name."""
+
+
+def _global_generator(which: int) -> Any:
+    methods: Any = random.uniform, np.random.uniform
+    return methods[which].__self__
 
 
 def _cached(function: Any, options: dict[str, Any]) -> Any:

@@ -182,9 +182,12 @@ class Workers:
         from .parcels import glance
         from .processes import CHANGES_ITSELF, Setback
 
-        is_new = self._send(job, count, cache)
-        processes, start, state = self._processes, time.thread_time(), glance(job)
+        glance(job)  # pickling leaves notes on the classes that it meets
+        start, state = time.thread_time(), glance(job)
         self._least_cost = _WORTH_SENDING * (1 + 1000 * (time.thread_time() - start))  # both sides look at each task
+        if min(self._costs) * job.samples(left[0]) < self._least_cost:
+            return
+        is_new, processes = self._send(job, count, cache), self._processes
         assert processes is not None
         waiting: deque[Ticket] = deque()
         try:

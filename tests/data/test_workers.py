@@ -70,11 +70,13 @@ def test_workers_give_the_same_batches(eager, tmp_path):
         (tmp_path / str(number % 3)).mkdir(exist_ok=True)
         Image.fromarray(pixels[: 20 + number % 3 * 10]).save(tmp_path / str(number % 3) / f"{number}.jpg")
 
+    uniform, rand = random.uniform, np.random.rand
+
     class Noise(np.ndarray):
         pass
 
     def make():
-        turn = lambda image: image.rotate(random.uniform(0, 90) + np.random.rand())  # noqa: E731
+        turn = lambda image: image.rotate(uniform(0, 90) + rand())  # noqa: E731
         return dataset(
             LoadImageHandler(),
             D.FixedBucket.handler,
