@@ -6,11 +6,14 @@ import contextlib
 import dataclasses
 import io
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from ..config.errors import ConfigError
 from ..runs.storage import replace_file
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from ..data.tables.table import Table
 
 COLUMN = "prediction"
+_MARK = "neko-cfg prediction"  # a note in each PNG, with a checksum of its pixels
 
 
 def write_rows(pieces: Iterable[Answers], stream: IO[bytes], suffix: str, with_probabilities: bool) -> int:
@@ -75,7 +79,7 @@ def save_rows(pieces: Iterable[Answers], path: Path, given: Sequence[Path], with
 
 
 def save_pictures(pieces: Iterable[Answers], folder: Path, given: Sequence[Path]) -> int:
-    """A PNG for each image, with its stem and, under a folder that was given, its subfolders."""
+    """A PNG for each image, with its stem and its subfolders under a given folder. Only predictions are replaced."""
     roots = [path.resolve() for path in given if path.is_dir()]
     if any(map(folder.resolve().is_relative_to, roots)) or folder.resolve() in {
         path.parent.resolve() for path in given if path.is_file()
@@ -91,10 +95,26 @@ def save_pictures(pieces: Iterable[Answers], folder: Path, given: Sequence[Path]
             raise ConfigError(f"{written[path]} and {name} would both be written to {path}.", fix="rename one.")
         if any(map(path.resolve().is_relative_to, roots)):
             raise ConfigError(f"{path} would be written among the images that are read.", fix="give -o a new folder.")
+        if path.exists() and not _is_prediction(path):
+            problem = f"{path} would be lost: it is not an earlier prediction, or has been edited since."
+            raise ConfigError(problem, fix="give -o a new folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        picture.save(content := io.BytesIO(), "PNG")
+        (notes := PngInfo()).add_text(_MARK, _checksum(picture))
+        picture.save(content := io.BytesIO(), "PNG", pnginfo=notes)
         replace_file(path, [content.getbuffer()])
     return len(written)
+
+
+def _checksum(picture: Image.Image) -> str:
+    return str(zlib.crc32(picture.tobytes()))
+
+
+def _is_prediction(path: Path) -> bool:
+    try:
+        with Image.open(path) as picture:
+            return picture.info.get(_MARK) == _checksum(picture)
+    except OSError:
+        return False
 
 
 def _named(pieces: Iterable[Answers]) -> Iterator[tuple[str, Any]]:
