@@ -11,9 +11,10 @@ from mindspore import nn, ops
 
 
 def _convolutions(inputs: int, outputs: int, stride: int = 1, *, norm: bool) -> nn.SequentialCell:
-    layers = []
+    # With no norm to restore its scale, the signal would fade under the default weights.
+    layers, options = [], {} if norm else dict(has_bias=True, weight_init="he_normal", bias_init="zeros")
     for channels, step in ((inputs, stride), (outputs, 1)):
-        convolution = nn.Conv2d(channels, outputs, 3, step, pad_mode="pad", padding=1, has_bias=not norm)
+        convolution = nn.Conv2d(channels, outputs, 3, step, pad_mode="pad", padding=1, **options)
         norms = [nn.GroupNorm(math.gcd(outputs, 4), outputs)] if norm else []
         layers += [convolution, *norms, nn.LeakyReLU(0.1)]
     return nn.SequentialCell(layers)
