@@ -36,6 +36,9 @@ class TrainedRun(Protocol):
     def outputs(self, source: Source) -> Sequence[Any]:
         """The network's output for each sample, in order."""
 
+    def logits(self, outputs: Any) -> Any:
+        """Those outputs as logits, also if the network ends in a sigmoid for its loss."""
+
     def note(self, text: str, subject: str) -> None:
         """Tell the user something, once for each subject."""
 
@@ -95,7 +98,7 @@ class Task:
         shape, classes = np.shape(outputs[0]), np.array(run.classes or (), object)
         if not len(classes) or (shape != classes.shape and (shape, len(classes)) != ((1,), 2)):
             return Decoded(list(np.ravel(outputs)) if shape in ((), (1,)) else list(outputs), outputs)
-        logits = np.array(outputs, np.float64)
+        logits = run.logits(np.array(outputs, np.float64))
         logits = logits if shape == classes.shape else np.hstack([np.zeros_like(logits), logits])
         if run.is_multi_label:
             return Decoded([list(classes[row > 0]) for row in logits], outputs, np.exp(-np.logaddexp(0, -logits)))

@@ -12,6 +12,7 @@ import numpy as np
 from ..data.dataset import BaseDataset
 from ..data.sources import Source
 from ..data.task import Decoded, Piece, Task
+from ..evaluate.classification import as_logits
 from .outputs import Outputs
 from .steps import EvaluationSteps
 from .stored import StoredRun, opened
@@ -77,6 +78,11 @@ class Predictor:
 
     def outputs(self, source: Source) -> Sequence[Any]:
         return self._outputs(source)
+
+    def logits(self, outputs: Any) -> Any:
+        return (
+            as_logits(outputs) if self._stored.checkpoint.state.get("model", {}).get("gives_probabilities") else outputs
+        )
 
     def note(self, text: str, subject: str) -> None:
         if subject not in self._noted:

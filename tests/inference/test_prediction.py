@@ -190,3 +190,14 @@ def test_a_run_of_format_1_over_a_table_or_a_label_file_opens_whole(runs, name):
         assert evaluate(name, ["evaluator.dataset.source.path=swapped.csv"]) == evaluate(name)
     resume(name, ["train.train_epochs=2"])
     assert runs.column(name, "epoch")[-1] == 2
+
+
+def test_a_network_that_ends_in_a_sigmoid_gets_no_second_one(runs):
+    above = """def signs():
+    x = points(44).arrays["input"]
+    return ArraySource(["no", "yes"], input=x, label=(x[:, 0] > 0).astype(int))"""
+    body = """model=dict(wrapper=nn.Dense(4, 1, activation="sigmoid", _replace_=True)), evaluator=None,
+        train=dict(loss=nn.BCELoss(), optimizer=dict(learning_rate=2.0)), data_train=dict(one=BaseDataset(signs(_replace_=True)))"""
+    answers = load_run(runs.train(body, above).folder.path)(np.float32([[-2, 0, 0, 0], [2, 0, 0, 0]]))
+    assert [answer.value for answer in answers] == ["no", "yes"]
+    assert [answer.probabilities["yes"] for answer in answers] == pytest.approx([one.output[0] for one in answers])
