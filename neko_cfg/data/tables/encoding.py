@@ -59,9 +59,8 @@ class Encoder:
         self._mean, self._centre, self._spread = (
             np.array([column[key] for column in numeric.values()], np.float32) for key in ("mean", "centre", "spread")
         )
-        self._slots: dict[
-            int, Any
-        ] = {}  # by column: the place of each code's 1, or -1; the last is for a missing value
+        # By column: the place of each code's 1, or -1. The last is for a missing value.
+        self._slots: dict[int, Any] = {}
         self.unseen: dict[str, list[str]] = {}
         for name, column in columns.items():
             if name not in numeric:

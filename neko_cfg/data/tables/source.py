@@ -16,7 +16,7 @@ from ..fitted import Fitted
 from ..sources import ArraySource, Sample, Source
 from ..task import TrainedRun
 from .cells import MISSING, starts_like_a_number
-from .encoding import Columns, Encoder, fitted_columns
+from .encoding import MOST_CATEGORIES, Columns, Encoder, fitted_columns
 from .features import CATEGORY, Features
 from .reading import read_pieces
 from .task import RowsTask
@@ -145,6 +145,12 @@ class TableSource(Fitted, Source):
 
     def fit(self, training: Any) -> None:
         self._use(fitted_columns(self._features, training, self._scale))
+        self.note = " ".join(
+            f"Column {name!r} has {len(codes):,} different texts. All but {kept} count as missing."
+            for name, codes in self._features.codes.items()
+            if len(codes) > MOST_CATEGORIES and name in self._columns
+            if (kept := len(self._columns[name]["categories"])) < len(codes)
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return {"target": self.target, "columns": self._columns}
