@@ -37,7 +37,7 @@ def make_cfg():
             log_step=20,
             save_step=None,  # after each epoch
             keep_last=2,
-            workers=None,  # one for each CPU, when samples come from files
+            workers=None,  # at most one for each CPU, where they pay
         ),
 
         evaluator=None,

@@ -36,7 +36,7 @@ train:
   log_step: 20
   save_step: null  # after each epoch
   keep_last: 2
-  workers: null  # one for each CPU, when samples come from files
+  workers: null  # at most one for each CPU, where they pay
 
 evaluator: null
 hooks: {}
