@@ -30,6 +30,7 @@ from ..models.model import Model
 from ..models.wrapper import as_wrapper
 from ..runs.folder import RunFolder, open_config
 from ..runs.inputs import Inputs
+from .data_sizes import with_data_sizes_kept
 from .instruction_set import lift_cap_if_safe
 from .keys import INHERITED_BY_PHASES, PhaseSettings, Settings, TopLevel, keys_of, phase_paths, with_typed_slots
 from .loss import LossGroup
@@ -82,6 +83,8 @@ class Assembly:
                 numbers = with_recipes(with_typed_slots(folder.load_config()), numbers)
         with inputs.building():
             stored = folder.load_config() if overrides else None
+            if overrides and numbers and restores:
+                numbers = with_data_sizes_kept(with_typed_slots(folder.load_config(overrides)), numbers)
         assembly = cls(lambda: folder.load_config(overrides), numbers, inputs)
         assembly._stored = stored
         return assembly
