@@ -44,6 +44,7 @@ def train(
     from ..train.sweeps import trainer_program
 
     arguments, options = arguments or [], SweepOptions(axes or (), paired, searches or (), trials, jobs, slurm)
+    options.check()
     if not (arguments or resume) or (resume and (options or (arguments and os.path.isfile(arguments[0])))):
         raise ConfigError(
             "give either a config or --resume RUN.", fix="a run folder has its own config; overrides may follow."

@@ -22,6 +22,7 @@ from ..config.tools.own_modules import own_modules
 from ..config.tools.python_writer import to_python
 from ..config.tree import KeyPath
 from ..config.view import Config, located
+from .hydra import lasting_settings
 from .old_resnets import name_old_pools
 from .settings import settings_of
 from .storage import FORMAT_VERSION, DamagedError, RunError, read_versioned, replace_text, versioned
@@ -100,7 +101,9 @@ class RunFolder:
 
         The file leaves out the finished `objects` at these paths. The copied files, if any, still make them.
         """
-        entries["settings"] = settings_of(config, str(self.path))
+        entries |= dict(settings=settings_of(config, str(self.path)), folder=str(self.path))
+        if hydra := lasting_settings(config):
+            entries["hydra"] = hydra
         written = copy.deepcopy(config) if (objects := list(objects)) else config
         for *above, key in objects:
             del functools.reduce(operator.getitem, above, written)[key]
@@ -156,6 +159,7 @@ class RunFolder:
         config = load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
         if record["format_version"] == 1:
             name_old_pools(config)
+        located(config)[0].hydra = record.get("hydra", {}) | located(config)[0].hydra
         return config
 
     def metrics(self, mentioning: str = "") -> list[dict[str, Any]]:

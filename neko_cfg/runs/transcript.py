@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 Keep = Callable[[str], None]
+
+_TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 class _Copying:
@@ -26,13 +29,16 @@ class _Copying:
         self._line = rest[max(rest.rfind("\r", 0, -1), 0) :]
         for line in lines:
             with contextlib.suppress(OSError, UnicodeError):  # printing must work without the log
-                self._keep(line.rstrip("\r").rpartition("\r")[2])
+                self._keep(_TERMINAL_CODE.sub("", line.rstrip("\r").rpartition("\r")[2]))
         return len(text)
+
+    def end_line(self) -> None:
+        if self._line:
+            self.write("\n")
 
     def finish(self) -> None:
         """A handler that was made meanwhile may go on writing to this."""
-        if self._line:
-            self.write("\n")
+        self.end_line()
         self._keep = lambda line: None
 
 
@@ -59,6 +65,7 @@ def transcribed(keep: Keep) -> Iterator[Keep]:
 
     def announce(line: str) -> None:
         output.flush()
+        errors.end_line()
         print(line, file=errors, flush=True)
 
     with contextlib.ExitStack() as undo:

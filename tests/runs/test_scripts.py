@@ -67,7 +67,9 @@ def test_a_failure_shows_the_users_frames_and_is_recorded(script):
 
 @pytest.mark.parametrize("above", ["", "logging.basicConfig(level='INFO')"])
 def test_the_log_has_what_was_printed_and_logged_once_and_no_secret(script, work, above):
-    script.write("print('1%\\r99%\\r100%'); logging.getLogger('mine').info('token %s', config.hub_token)", above=above)
+    script.write(
+        "print('1%\\r99%\\r100\\x1b[0m%'); logging.getLogger('mine').info('token %s', config.hub_token)", above=above
+    )
     work.script("fit.py", "+hub_token=very-private-text")
     log = Path("runs/fit/train.log").read_text()
     assert [log.count(part) for part in ("100%", "99%", "INFO mine: token")] == [1, 0, 1]
@@ -87,6 +89,87 @@ def test_a_resume_goes_on_in_the_folder_and_replaces_the_records_that_it_repeats
     work.write("config.yaml", "rate: 9\n")
     script("--resume", "runs/fit")
     assert [list(line.values()) for line in lines_of()] == [[1, 0.5, False], [2, 0.5, True], [3, 0.5, True]]
+
+
+def test_a_resume_keeps_the_records_and_scores_that_it_does_not_repeat(script):
+    script.write("""
+        run.log({'size': config.rate}, step=0) if config.rate < 2 else run.log({'late': 1})
+        if not run.is_resumed:
+            run.log({'loss': 3}); run.log({'loss': 2})
+    """)
+    script()
+    assert "has finished" in script("--resume", "runs/fit") and len(script.calls) == 1
+    with open("runs/fit/metrics.jsonl", "a") as file:
+        file.write('{"step": 3, "lo')
+    script("--resume", "runs/fit", "rate=2")
+    script("--resume", "runs/fit", "rate=1")
+    earlier = [{"step": 1, "loss": 3}, {"step": 2, "loss": 2}, {"step": 3, "late": 1}]
+    assert lines_of() == [*earlier, {"step": 0, "size": 1}]
+    assert script.record()["result"] == {"step": 0, "size": 1, "loss": 2, "late": 1}
+
+
+@pytest.mark.parametrize(
+    "before, answer",
+    [
+        ("pass", "return 0.1"),
+        ("pass", "sys.exit()"),
+        ("pass", "sys.exit(1)"),
+        ("signal.signal(signal.SIGTERM, lambda *_: None)", "raise"),
+    ],
+)
+def test_a_function_that_ends_gracefully_after_a_signal_has_not_finished(script, before, answer):
+    script.write(f"""
+        {before}
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            {answer}
+    """)
+    output = script("+hub_token=very-private-text", status=130)
+    assert "To go on: python fit.py --resume runs/fit hub_token=..." in output
+    assert (script.record()["status"], script.record()["result"]) == ("interrupted", {})
+
+
+def test_ending_a_forked_worker_is_no_interruption(script, work):
+    script.write("""
+        if not (worker := os.fork()):
+            signal.raise_signal(signal.SIGTERM)
+        os.waitpid(worker, 0)
+    """)
+    work.script("fit.py")
+    assert script.record()["result"]
+
+
+def test_scores_within_dicts_and_dataclasses_get_names(script):
+    above = "import dataclasses, fractions\nScores = dataclasses.make_dataclass('Scores', ['test', 'share'])"
+    script.write("run.log({'val': {'acc': 1}}); return Scores({'acc': 2}, fractions.Fraction(1, 4))", above=above)
+    script()
+    assert script.record()["result"] == {"step": 1, "val/acc": 1, "test/acc": 2, "share": 0.25}
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "the first rank"])
+def test_the_ranks_of_one_script_share_a_run_that_only_the_first_records(script, monkeypatch, launcher):
+    script.write(
+        """
+        rank = os.environ.get("LOCAL_RANK", "0")
+        run.log({"rank": rank})
+        (run.path / f"{rank}-{run.is_resumed}").touch()
+        if rank == "0":
+            subprocess.run([sys.executable, *sys.argv], env=second_environment(), check=True)
+        """,
+        above=f"""
+        import subprocess
+        def second_environment():
+            return (at_start if {launcher == "torchrun"} else os.environ) | dict(LOCAL_RANK="1")
+        at_start = dict(os.environ)
+        """,
+    )
+    if launcher == "torchrun":
+        monkeypatch.setenv("TORCHELASTIC_ERROR_FILE", os.path.abspath("attempt_0/0/error.json"))
+    script()
+    script("--resume", "runs/fit", "rate=1")
+    assert sorted(path.name for path in Path("runs/fit").glob("?-*")) == ["0-False", "0-True", "1-False", "1-True"]
+    assert os.listdir("runs") == ["fit"] and [line["rank"] for line in lines_of()] == ["0", "0"]
 
 
 def test_a_hydra_script_needs_only_its_decorator_changed(script, work):

@@ -1,6 +1,7 @@
 """Grids of variants, in real processes."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -141,3 +142,14 @@ def test_a_variant_gets_the_scripts_own_classes_and_no_copies(script, work, sour
 def test_a_mistake_starts_nothing(script, arguments, words):
     script.write("pass")
     assert words in script(*arguments.split(), status=2) and not os.path.exists("runs")
+
+
+@pytest.mark.parametrize("options", ["--sweep rate=1", "--search rate=choice(1) --trials 1 --maximize result"])
+def test_a_variant_runs_again_on_changed_data_but_not_for_what_it_writes(script, work, options):
+    work.write("config.yaml", "rate: 0\nroot: .\ndata: ${root}/data\nnotes: calls\n")
+    work.write("calls", "")
+    script.write("return int(Path(config.data, 'inner/number').read_text())")
+    for number, calls in ((1, 1), (1, 1), (2, 2), (1, 2)):
+        work.write("data/inner/number", str(number))
+        output = script(*options.split())
+        assert len(script.calls) == calls and re.search(rf"(finished|skipped) +{number} ", output)

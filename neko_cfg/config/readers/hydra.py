@@ -95,19 +95,18 @@ class Hydra:
         leaves = (place for place in walk(Place(settings)) if place.path and type(place.value) not in CONTAINERS)
         own = {".".join(map(str, place.path)): place.value for place in leaves}
         own |= {f"runtime.choices.{group.key}": group.chosen for group in self._groups}
-        document.hydra = dict.fromkeys(self._left_out) | {
-            key: self._filled(value, settings) if type(value) is str else value for key, value in own.items()
-        }
+        document.hydra = dict.fromkeys(self._left_out) | own
         self._fill_in(document, settings)
 
     def _fill_in(self, document: Document, settings: Any) -> None:
         # Equal texts may be one object, and get equal values, so going by identity is safe.
-        every = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
-        texts = [text for text in every if _OWN_VALUE.search(text)]
+        every = [*(place.value for place in walk(Place(document.root))), *document.hydra.values()]
+        texts = [text for text in every if type(text) is str and _OWN_VALUE.search(text)]
         filled = {id(text): self._filled(text, settings) for text in texts}
         self._started = _FIXED_TIME
         pairs = ((filled[id(text)], self._filled(text, settings)) for text in texts)
         document.timeless = {text: other for text, other in pairs if text != other}
+        document.hydra = {key: filled.get(id(value), value) for key, value in document.hydra.items()}
         if filled:
             document.root = with_successors(Place(document.root), filled, {})
 

@@ -46,8 +46,14 @@ class Search(Grid):
             journal = str(self.root / "search.journal")
             lock = optuna.storages.journal.JournalFileOpenLock(journal)
             self._storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(journal, lock))
-            optuna.create_study(storage=self._storage, study_name=self._name, load_if_exists=True)
+            while self._had_other_data():
+                self._name = short_digest(self._name)
             self._catch_up()
+
+    def _had_other_data(self) -> bool:
+        study = self._optuna.create_study(storage=self._storage, study_name=self._name, load_if_exists=True)
+        names = (trial.user_attrs.get("folder", "refused") for trial in study.get_trials(deepcopy=False))
+        return any(self._planner.data.has_changed(RunFolder(self.root / name)) for name in names)
 
     def _study(self) -> Any:
         """Seeded by the number of trials, so that a search goes the same way whether or not it was interrupted."""

@@ -33,7 +33,7 @@ class SweepOptions:
     jobs: int | None = None
     slurm: str | None = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.paired and not self.axes:
             raise ConfigError("--zip has nothing to pair.", fix="add --sweep key=a,b.")
         if self.axes and self.searches:
@@ -53,6 +53,7 @@ class Sweep:
     """Making one checks all its variants, and fixes their configs in their folders."""
 
     def __init__(self, program: Program, overrides: Sequence[str], options: SweepOptions) -> None:
+        options.check()
         self._planner = planner = Planner(program, overrides)
         slurm = None if options.slurm is None else Slurm(options.slurm)
         self._grid: Grid
@@ -71,6 +72,9 @@ class Sweep:
 
     def run(self) -> list[Variant]:
         self._scheduler.run()
+        self._planner.data.keep(
+            [each.folder for each in self._grid.variants if each.status not in ("waiting", "skipped")]
+        )
         return self._grid.variants
 
     @property

@@ -21,11 +21,10 @@ from ...config.tree import CONTAINERS, walk
 from ...config.view import Config, located, timeless
 from ..folder import RunFolder, making, open_config
 from ..modules import module_digests
-from ..placing import placing, wanted_folder
+from ..placing import ANY_FOLDER, placing, sweep_folder
 from ..settings import short_digest
 from ..summary import Ranking
-
-_ANY_FOLDER = Path("/run")  # stands for a variant's folder while its name is still to be worked out
+from .data import NamedData
 
 
 @dataclasses.dataclass
@@ -66,6 +65,7 @@ class Planner:
     def __init__(self, program: Program, overrides: Iterable[str]) -> None:
         self.program, self.overrides = program, list(overrides)
         self.secret_overrides = [override for override in self.overrides if override_secrets([override])]
+        self.data = NamedData(program.name)
         self._texts: dict[str, str] = {}
 
     def _load(self, overrides: Iterable[str]) -> Config:
@@ -74,11 +74,11 @@ class Planner:
         return config
 
     def _placed(self, plain: Config, overrides: tuple[str, ...], folder: Path) -> Config:
-        return self.program.checked(lambda: self._load([*overrides, *placing(plain, folder)]))
+        return self.program.checked(lambda: self._load([*overrides, *placing(plain, folder, self.program.name)]))
 
     def plan(self, overrides: tuple[str, ...]) -> Planned:
         plain = self._load(overrides)
-        config = self._placed(plain, overrides, _ANY_FOLDER)
+        config = self._placed(plain, overrides, ANY_FOLDER)
         modules = self.program.modules | module_digests(config)
         return Planned(
             overrides, plain, modules, short_digest(repr([_meaning(timeless(config)), sorted(modules.values())]))
@@ -97,10 +97,8 @@ class Planner:
         return planned
 
     def root(self, planned: list[Planned]) -> Path:
-        """The sweep's folder. An `exp_dir` that goes by the variant, or by the time, cannot name it."""
-        name = self.program.name
-        wanted = {wanted_folder(config, name) for each in planned for config in (each.config, timeless(each.config))}
-        return RunFolder.named(f"{wanted.pop() if len(wanted) == 1 else f'runs/{name}'}-sweep", planned[0].config).path
+        wanted = sweep_folder([each.config for each in planned], self.program.name)
+        return RunFolder.named(wanted, planned[0].config).path
 
     def fix(self, planned: Planned, root: Path) -> Variant:
         """The variant's folder, which is made unless it is there. One that has since become another run is passed."""
@@ -112,8 +110,9 @@ class Planner:
                 folder = RunFolder(root / (name if number == 1 else f"{name}-{number}"), planned.config)
                 if not (folder.exists() and "variant" in folder.record):
                     self._write(planned, folder)
-                if is_intact(folder):
+                if is_intact(folder) and not self.data.has_changed(folder):
                     break
+        self.data.note(planned.config, folder)
         return Variant(planned.overrides, folder)
 
     def _write(self, planned: Planned, folder: RunFolder) -> None:
