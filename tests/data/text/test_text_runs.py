@@ -6,7 +6,9 @@ import mindspore
 import numpy as np
 import pytest
 
+from neko_cfg import ConfigError
 from neko_cfg.cli.predict import predict
+from neko_cfg.data import Split, TextSource
 from neko_cfg.models.text_classifier import TextClassifier
 from neko_cfg.train import evaluate, load_run, resume, train
 
@@ -106,6 +108,20 @@ def reviews(work, name, words, labels=("up", "down")):
     return work.write(name, "\n".join(["text,label", *rows]))
 
 
+def test_other_texts_are_scored_with_the_runs_vocabulary_and_cut_ones_are_reported(work, capsys):
+    reviews(work, "a.csv", [f"w{number}" for number in range(35)])
+    run = train(RECIPES / "text_classification.py", ["data=a.csv", "max_length=7", *QUICK]).folder.path
+    cut = sum(len(text.split()) > 7 for text in Split(TextSource("a.csv")).column("text"))
+    assert f"{cut} of 28 training texts are cut to max_length=7" in "".join(capsys.readouterr())
+    predictor, other = load_run(run), reviews(work, "b.csv", [f"w{number} new" for number in range(10)], ["up"])
+    predictor("w1 " * 7)
+    assert "only the first" not in capsys.readouterr().err
+    answers = predictor(other)
+    assert "only the first 7 tokens" in capsys.readouterr().err
+    loss = -np.mean([np.log(answer.probabilities["up"]) for answer in answers])
+    assert evaluate(run, ["test_data=b.csv"])["loss"] == pytest.approx(loss, rel=1e-5)
+
+
 MEAN = """
 from neko_cfg.data.text import vocabulary_size
 
@@ -134,3 +150,14 @@ def test_a_network_that_reads_the_padding_answers_alike_in_any_company(runs, wor
     expected = [padding + (word - padding) * count / length for count, length in zip(counts, lengths, strict=True)]
     answers = load_run(run.folder.path)(["a " * count for count in counts])
     np.testing.assert_allclose([answer.output for answer in answers], expected, atol=1e-6)
+
+
+def test_a_long_text_may_grow_but_not_move_between_the_sides(work):
+    text = " ".join(map(str, range(100, 200)))
+    book = work.write("book.txt", text)
+    run = train(RECIPES / "language_model.py", ["data=book.txt", "context=7", "model.wrapper.width=8", *QUICK])
+    book.write_text(f"{text} and more than that")
+    assert evaluate(run.folder.path).samples == 5
+    book.write_text(f"A preface. {text}")
+    with pytest.raises(ConfigError, match=r"has changed from book\.txt, window 1 on"):
+        evaluate(run.folder.path)
