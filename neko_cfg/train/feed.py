@@ -95,9 +95,11 @@ class Feed:
         self._next = None
 
     def close(self) -> None:
-        """Stop reading ahead. The next `peek` starts again from the position."""
+        """Stop reading ahead, and end the workers. The next `peek` starts again from the position."""
         for reader in self._readers:
             reader.close()
+        for loader in self.loaders.values():
+            loader.close()
         self._readers, self._next = [], None
 
     def state_dict(self) -> dict[str, Any]:
