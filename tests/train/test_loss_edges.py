@@ -72,7 +72,7 @@ def test_only_a_lone_unnamed_group_lends_its_losses_no_prefix():
 
 
 def test_each_batch_counts_for_its_samples_its_labels_or_in_full():
-    losses = nn.MSELoss(), CrossEntropyLoss(), nn.L1Loss(reduction="sum")
+    losses = nn.MSELoss(), CrossEntropyLoss(), nn.MSELoss(reduction="sum")
     terms = [SimpleNamespace(loss=LossContainer(loss), dataset=0) for loss in losses]
     parts = [
         SimpleNamespace(batches=[{"label": np.array(labels, np.int32)}], sizes=[size], totals=[size])

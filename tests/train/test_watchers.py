@@ -9,10 +9,12 @@ from neko_cfg import ConfigError
 from neko_cfg.train.hooks import EarlyStopping, ReduceOnPlateau
 
 
-def watched_run(higher_is_better=True, records=()):
+def watched_run(higher_is_better=True, records=(), has_other_data=False):
     stops = []
     return SimpleNamespace(
-        evaluations=SimpleNamespace(best="acc", direction=lambda name: higher_is_better),
+        evaluations=SimpleNamespace(
+            best="acc", direction=lambda name: higher_is_better, has_other_data=lambda name: has_other_data
+        ),
         folder=SimpleNamespace(metrics=lambda: records),
         step=len(records),
         lr_scale=1.0,
@@ -67,6 +69,7 @@ def test_only_the_watched_score_counts_and_only_once_a_step():
 def test_a_hook_that_joins_a_resumed_run_reads_its_records():
     records = [{"step": 1, "eval/acc": 5}, {"step": 2, "train/loss": 9}, {"step": 3, "eval/acc": None}]
     assert step_of_stop(EarlyStopping(3), [4, 4, 4], watched_run(records=records)) == 5
+    assert step_of_stop(EarlyStopping(3), [4, 4, 4], watched_run(records=records, has_other_data=True)) is None
 
 
 @pytest.mark.parametrize(
@@ -105,3 +108,11 @@ def test_what_cannot_be_watched_is_refused():
     trainer.evaluations = {}
     with pytest.raises(ConfigError, match="set an evaluator"):
         EarlyStopping().before_run(trainer)
+
+
+def test_another_evaluators_scores_do_not_end_a_run_that_was_resumed_past_its_patience():
+    records = [{"step": step, "eval/acc": 1} for step in (1, 2)]
+    hook, trainer = EarlyStopping(1), watched_run(records=records)
+    hook.before_run(trainer)
+    show(hook, trainer, 0, "other/acc")
+    assert trainer.stops == []
