@@ -49,7 +49,7 @@ def make_cfg():
         model=dict(wrapper=Diffusion()),
         data_train=dict(digits=BaseDataset(Digits(), handler=scale, batch_size=128, drop_last=True)),
         train=dict(
-            train_epochs=300,
+            train_epochs=400,
             optimizer=dict(learning_rate=2e-3),
             lr_scheduler=CosineSchedule(warmup_steps=50),
             loss=dict(loss=nn.MSELoss(), key_map=["pred.pred -> 0", "pred.clean -> 1"]),
