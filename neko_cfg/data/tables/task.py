@@ -12,6 +12,7 @@ from ..task import Piece, Task, TrainedRun
 from .reading import read_pieces
 
 if TYPE_CHECKING:
+    from .delimited import Header
     from .table import Table
 
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class RowsTask(Task):
     """Takes whatever `read_pieces` does, or several files. Subclass it with `header` and `samples`."""
 
-    def header(self, run: TrainedRun) -> tuple[bool | None, Sequence[str]]:
+    def header(self, run: TrainedRun) -> tuple[Header, Sequence[str]]:
         """Whether a CSV file has one, if that is known, and the names that it must have."""
         raise NotImplementedError
 

@@ -20,15 +20,28 @@ from .files import TEXT_SUFFIXES, is_plain_text, numbered_lines, read_text
 if TYPE_CHECKING:
     from ..bucket import Bucket
     from ..dataset import BaseDataset
+    from ..tables.delimited import Header
     from ..tables.table import Table
 
 _PIECE = 4096  # texts
 
 
-def header_for(columns: Sequence[str | int]) -> tuple[bool | None, Sequence[str]]:
+def header_for(columns: Sequence[str | int]) -> tuple[Header, Sequence[str]]:
     """What `read_pieces` is told of a table with these columns. Positions are for one that has no header."""
-    names = [column for column in columns if isinstance(column, str)]
-    return None if names else False, names
+    if all(map(_is_position, columns)):
+        return _begins_with_positions, []
+    return None, [column for column in columns if isinstance(column, str)]
+
+
+def _is_position(column: str | int) -> bool:
+    """An override gives it as text, which is also the name of that column in a table with no header."""
+    return isinstance(column, int) or column.isdecimal()
+
+
+def _begins_with_positions(rows: list[list[str]]) -> bool:
+    """As pandas heads the columns that have no names."""
+    names = list(filter(None, rows[0]))
+    return names == list(map(str, range(len(names))))
 
 
 def _as_texts_and_paths(given: Any) -> list[Any] | None:
@@ -73,11 +86,11 @@ class TextTask(RowsTask):
             return dataset.bucket
         return OwnLengthBucket(self.lengths, pad.multiple, dataset.fitted["Tokenize"].to)
 
-    def header(self, run: TrainedRun) -> tuple[bool | None, Sequence[str]]:
+    def header(self, run: TrainedRun) -> tuple[Header, Sequence[str]]:
         return header_for([self.column])
 
     def samples(self, table: Table, run: TrainedRun) -> Source:
-        is_alone = isinstance(self.column, int) and len(table.names) == 1
+        is_alone = _is_position(self.column) and len(table.names) == 1
         return RawSamples(table.texts(0 if is_alone else self.column), self.entry)
 
     def decode(self, source: Source, run: TrainedRun, **options: Any) -> Decoded:

@@ -177,7 +177,9 @@ def test_a_preview_shows_what_the_network_reads():
 
 def test_positions_read_a_table_with_no_header_from_its_first_row(work):
     rows = "up\tgood\ndown\tbad\nup\tfine\n"
-    assert pairs(TextSource(work.write("a.tsv", rows), 1, 0)) == [("bad", "down"), ("fine", "up"), ("good", "up")]
+    for head, columns in itertools.product(["", "0\t1\n"], [(1, 0), ("1", "0")]):
+        source = TextSource(work.write("a.tsv", head + rows), *columns)
+        assert pairs(source) == [("bad", "down"), ("fine", "up"), ("good", "up")]
     with pytest.raises(DataError, match="give the columns by their names"):
         TextSource(work.write("b.tsv", f"mood\treview\n{rows}"), 1, 0)
     with pytest.raises(DataError, match="has no columns"):
