@@ -81,8 +81,11 @@ class Phases(dict[str, Phase]):
     def check_labels(self, outcomes: dict[str, Outcome], parts: Sequence[Part]) -> None:
         """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
         for name, outcome in outcomes.items():
-            if self[name].skipped_steps == 1 and not math.isfinite(sum(outcome.losses.values())):
-                self._check_labels(self[name], parts)
+            phase = self[name]
+            if phase.skipped_steps == 1 and not math.isfinite(sum(outcome.losses.values())):
+                phase.skipped_steps = 0  # a failure here is saved as if the step had not been tried
+                self._check_labels(phase, parts)
+                phase.skipped_steps = 1
 
     def explain_skips(self, outcomes: dict[str, Outcome], step: int, total: int | None) -> None:
         """Say why an update was not applied, and end the run if that goes on."""

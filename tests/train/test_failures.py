@@ -148,3 +148,14 @@ def test_a_run_needs_no_signal_or_scheduler_that_only_linux_has(runs, monkeypatc
     monkeypatch.setattr(sys, "platform", "darwin")
     assert runs.train().status == "finished"
     runs.work.refusal(lambda: launch([str(config)], 2), "only on Linux", "--procs")
+
+
+def test_a_label_that_is_no_class_saves_first_and_is_refused_until_repaired(runs):
+    above = """
+class Mislabel(Hook):
+    def before_train_step(self, trainer):
+        if trainer.step == 2:
+            trainer.parts[0].batches[0]['label'][0] = 7"""
+    runs.work.refusal(lambda: runs.train("hooks=dict(wrong=Mislabel()), evaluator=None", above), "to 7", "3 outputs")
+    assert os.listdir("runs/main/ckpts") == ["step-2"]
+    runs.work.refusal(lambda: resume("runs/main"), "to 7", "3 outputs")
