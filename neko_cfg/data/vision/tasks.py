@@ -67,11 +67,10 @@ class PictureTask(Task):
     def decode(self, source: Source, run: TrainedRun, **options: Any) -> Decoded:
         if options:
             return super().decode(source, run, **options)  # which refuses them
-        steps = run.dataset(source).handler
-        return Decoded([self.picture(output, frame, steps) for output, frame in _framed(source, run)])
+        return Decoded([self.picture(output, frame, source, run) for output, frame in _framed(source, run)])
 
-    def picture(self, output: Any, frame: _Frame, steps: Any) -> Image.Image:
-        target = steps.decode({"label": output.view(TensorImage)})["label"]
+    def picture(self, output: Any, frame: _Frame, source: Source, run: TrainedRun) -> Image.Image:
+        target = run.dataset(source).handler.decode({"label": output.view(TensorImage)})["label"]
         scale = max(1, output.shape[2] // frame.seen[0])
         brightest = 2**self.bits - 1
         planes = np.asarray(target) * (brightest / white(target))
@@ -85,8 +84,8 @@ class MaskTask(PictureTask):
 
     ignore: int | None = 255
 
-    def picture(self, output: Any, frame: _Frame, steps: Any) -> Image.Image:
-        planes = output if len(output) > 1 else [np.zeros_like(output[0]), output[0]]
+    def picture(self, output: Any, frame: _Frame, source: Source, run: TrainedRun) -> Image.Image:
+        planes = output if len(output) > 1 else [np.zeros_like(output[0]), run.logits(output)[0]]
         best = frame.restored(planes[0])
         classes = np.zeros(best.shape, np.uint8 if len(planes) < 256 else np.uint16)
         void = 256**classes.itemsize - 1

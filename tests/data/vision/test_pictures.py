@@ -107,8 +107,16 @@ class Echo:
     def outputs(self, source):
         return for_network(D.Loader(self.dataset(source), training=False).one_batch())["image"]
 
+    def logits(self, outputs):
+        return outputs - 0.5  # as for a network that gives probabilities
+
     def note(self, text, subject):
         self.notes.append(text)
+
+
+def test_a_single_plane_of_probabilities_marks_the_pixels_above_a_half():
+    source = D.IndexSource([np.uint8([[[100], [150]]])])
+    assert np.asarray(MaskTask().decode(source, Echo([])).values[0]).tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("step, unseen", [(D.Resize(30, "squish"), 0), (D.Resize(30), 15), (D.CenterCrop(100), 0)])
