@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .errors import DataError
+from .files import IMAGE_SUFFIXES
 from .sources import Source
 
 
@@ -83,7 +85,7 @@ def _with(source: Source, now: Roster, is_used: Any) -> Source:
 
 
 class _Pairs:
-    """Each sample with the stored one that it is: by name and content, else by content, else by name."""
+    """Each sample with the stored one that it is: by name and content, else by content, else by name, else by stem."""
 
     def __init__(self, stored: Roster, now: Roster, is_part: bool) -> None:
         count, stored_count = len(now.is_used), len(stored.is_used)
@@ -101,6 +103,8 @@ class _Pairs:
                 is_copy = np.isin(now.digests, stored.digests)
                 fresh = [None if copied else name for name, copied in zip(names[1], is_copy, strict=True)]
                 self.is_edited = self._pair(names[0], fresh)
+                if (self.earlier < 0).any():  # converted, as from a.png to a.jpg
+                    self.is_edited |= self._pair(*(list(map(_stem, some)) for some in (names[0], fresh)))
         elif names or digests:
             self._pair(*(names or digests))
         elif count == stored_count:
@@ -122,6 +126,10 @@ class _Pairs:
                 self.earlier[index] = equals.pop()
         self.is_gone[self.earlier[self.earlier >= 0]] = False
         return was_single & (self.earlier >= 0)
+
+
+def _stem(name: str | None) -> str | None:
+    return os.path.splitext(name)[0] if name and name.lower().endswith(IMAGE_SUFFIXES) else name
 
 
 def _counted(which: Any, what: str, names: list[str] | None) -> str:

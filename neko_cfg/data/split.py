@@ -17,7 +17,7 @@ class Split(Subset):
     With `folds`, the validation part is the one numbered `fold`, from 0. Samples with one value of `groups` stay
     together, and fractions then count groups. With `order`, the latest samples are held out, and each fold trains
     only on what came before it. Either is the name of an entry or a column, a function of a sample, or a value for
-    each sample; `order=True` takes the source's own order.
+    each sample; `order=True` takes the source's own order. Without either, copies of one file or text are a group.
     """
 
     def __init__(
@@ -46,6 +46,8 @@ class Split(Subset):
         if self._times is not None:
             is_trained, is_held = _in_time(self._times, units, valid_fraction, folds, fold)
         else:
+            if groups is None and (copies := _copies(whole, folds or 1 / valid_fraction)) is not None:
+                self._groups = units = copies
             place = _shuffled_places(whole, units, seed)
             is_held = place % folds == fold if folds else _every(place, valid_fraction)
             if groups is not None and not folds and not is_held.any():
@@ -90,6 +92,15 @@ def _group_numbers(values: Any) -> Any:
     if values.dtype.hasobject:
         values = np.array([os.fspath(value) if isinstance(value, os.PathLike) else str(value) for value in values])
     return np.unique(values, return_inverse=True)[1]
+
+
+def _copies(source: Source, at_least: float) -> Any:
+    """Groups of equal samples, numbered as they come. None if there are no copies, or too few groups to split."""
+    origin, places = source.origin()
+    if (copies := origin.copies()) is None:
+        return None
+    _, firsts, kinds = np.unique(copies[places], return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[kinds] if at_least <= len(firsts) < len(source) else None
 
 
 def _times(values: Any) -> Any:

@@ -15,6 +15,7 @@ from ..runs.inputs import began_in_format_1, outside_fact, outside_file
 from .heads import name_outputs
 from .key_names import Rename, for_network, not_weights, renamed
 from .lora import with_adapters_merged
+from .seen import note_seen
 from .stem_pool import follow_stem_pool
 from .weight_files import copy_weights, locate, open_weights
 from .weights import Patterns, fill, listed, matching
@@ -56,6 +57,7 @@ def load_translated(
     skipped = {key for one in listed(skip) for key in matching(one, [*tensors, *(arrays if path else [one])])}
     if path is not None:
         fill(tensors, arrays, source, skipped | not_weights(arrays, tensors, opened().arrays))
+        note_seen(network, opened().samples or {})
     if not began_in_format_1():
         notes = outside_fact(f"notes of {source}", lambda: opened().notes)
         follow_stem_pool(network, notes.get("stem_pool"))

@@ -62,6 +62,7 @@ class _SafetensorsArray(LazyArray):
 class Stored(NamedTuple):
     arrays: dict[str, Any]
     notes: dict[str, Any]  # what a run knows about its weights: `classes` and `stem_pool`
+    samples: dict[str, Any] | None = None  # a run's record of what it trained on and held out
 
 
 # Finding
@@ -175,7 +176,7 @@ def _of_checkpoint(checkpoint: Checkpoint, name: str | None) -> Stored:
     weights: Any = checkpoint.weights(name) if name else checkpoint.final_weights()
     files: Any = weights.maps if isinstance(weights, ChainMap) else [weights]
     arrays = ChainMap(*(_of_safetensors(file.path).arrays for file in files))
-    return Stored(dict(arrays), notes_of(checkpoint))
+    return Stored(dict(arrays), notes_of(checkpoint), checkpoint.state.get("data", {}).get("samples"))
 
 
 def notes_of(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -275,4 +276,5 @@ def write_weights(path: Path, arrays: Arrays, notes: dict[str, Any]) -> Path:
 
 def copy_weights(path: Path, folder: Path) -> Path:
     """As one file, since shards and an adapter's checkpoints do not stand alone."""
-    return write_weights(folder / _WHOLE, *open_weights(path))
+    stored = open_weights(path)
+    return write_weights(folder / _WHOLE, stored.arrays, stored.notes)

@@ -15,10 +15,17 @@ from ..data.dataset import BaseDataset
 from ..data.items import common_classes
 from ..data.lists import as_loader
 from ..data.loader import Loader, MindSporeLoader
+from ..data.overlap import trained_on, unseen
 from ..data.roster import Roster
 from ..data.task import task_of
 from ..models.heads import classes_for
+from ..models.seen import seen_by
+from ..runs.inputs import began_in_format_1
 from .assembly import Assembly
+
+
+def _sources(dataset: Any) -> list[Any]:
+    return list(dataset.sources.values()) if isinstance(dataset, BaseDataset) else []
 
 
 class RunData:
@@ -37,6 +44,7 @@ class RunData:
         self.task: dict[str, Any] | None = None  # how to predict for new samples, if the data says
         self._rosters: dict[str, dict[str, dict[str, Roster]]] = {"training": {}, "evaluation": {}}  # as stored
         self._format_1_samples: list[int] | None = None
+        self._seen_before: list[Any] = []  # digests of what the loaded weights were trained on
 
     def open_training(self, wrapper: Any = None) -> None:
         """A head that `wrapper` has loaded from a run decides how the classes are numbered."""
@@ -56,6 +64,7 @@ class RunData:
         if wrapper is not None:
             with assembly.blaming("model", "wrapper"):
                 self.classes = classes_for(wrapper, self.classes)
+            self._seen_before = seen_by(wrapper)
         self.task = next((task.state_dict() for task in map(task_of, datasets) if task), None)
         self.is_multi_label = any(getattr(dataset, "is_multi_label", False) for dataset in datasets)
         for loader in loaders.values():
@@ -63,8 +72,23 @@ class RunData:
 
     def open_evaluation(self, name: str, dataset: Any) -> Loader:
         self.evaluation[name] = loader = self._loader(dataset, False)
+        if not began_in_format_1():  # such a run must open as it was
+            self._look_for_leaks(name, loader.dataset)
         self._restore("evaluation", name, loader)
         return loader
+
+    def _look_for_leaks(self, name: str, dataset: Any) -> None:
+        if self._seen_before and _sources(dataset):
+            count, digests = len(dataset), np.concatenate(self._seen_before)
+            dataset.sources = {key: unseen(source, digests) for key, source in dataset.sources.items()}
+            dataset.use_classes(dataset.classes or [])
+            if len(dataset) < count:
+                problem = f"the loaded weights were trained on {count - len(dataset)} of its {count} samples"
+                self.notes.append(f"The evaluation data {name} is cut short: {problem}.".replace("  ", " "))
+        training = [source for loader in self.training.values() for source in _sources(loader.dataset)]
+        if shared := [sample for source in _sources(dataset) for sample in trained_on(source, training)]:
+            problem = f"{len(shared)} of its {len(dataset)} samples are trained on, such as {shared[0]}"
+            self.notes.append(f"The evaluation data {name} will score too well: {problem}.".replace("  ", " "))
 
     def _loader(self, dataset: Any, training: bool, **options: Any) -> Loader:
         return as_loader(dataset, training, **options, **self._options)
