@@ -1,4 +1,4 @@
-"""Samples a second over three epochs, against MindSpore's pipeline and PyTorch's DataLoader at their best.
+"""Samples a second over three epochs, against MindSpore's pipeline and PyTorch's DataLoader with a worker for each CPU.
 
 python benchmarks/loader.py [--rounds 3] [--pytorch PYTHON] [WORD]    # only the jobs whose names have the word
 """
@@ -13,7 +13,7 @@ import numpy as np
 from common import job, peers_python, table
 from PIL import Image
 
-CPUS = os.cpu_count()
+CPUS = os.cpu_count()  # MindSpore takes no more workers than that
 # The size of the files (or None for arrays), their number, the side of the result, and whether the user has a step.
 JOBS = {
     "CIFAR-shaped arrays: crop, flip, normalise": (None, 50_000, 32, False),
@@ -42,11 +42,10 @@ def written(scratch, size, count):
 def row(name, scratch, rounds, pytorch):
     size, count, side, has_step = JOBS[name]
     root = written(scratch, size, count)
-    entrants = [(sys.executable, "neko", 0), *((sys.executable, "mindspore", n) for n in (CPUS, 2 * CPUS))]
-    entrants += [(pytorch, "pytorch", CPUS)]
+    entrants = {"neko": sys.executable, "mindspore": sys.executable, "pytorch": pytorch}
     best = {}
-    for python, library, workers in entrants * rounds:
-        result = job(python, "load_images.py", library, root, side, int(has_step), workers)
+    for library, python in [*entrants.items()] * rounds:
+        result = job(python, "load_images.py", library, root, side, int(has_step), CPUS)
         assert result["samples"] == 3 * count
         best[library] = max(best.get(library, 0), result["speed"])
     return [name, *best.values(), best["neko"] / best["mindspore"], best["neko"] / best["pytorch"]]
@@ -59,7 +58,7 @@ if __name__ == "__main__":
     parser.add_argument("--pytorch", help="an interpreter that has PyTorch and Pillow")
     options = parser.parse_args()
     pytorch = options.pytorch or peers_python("torch==2.13.0", "numpy", "pillow")
+    header = ["job", "neko-cfg", "MindSpore", "PyTorch", "ratio to MindSpore", "ratio to PyTorch"]
     with tempfile.TemporaryDirectory() as folder:
         rows = [row(name, Path(folder), options.rounds, pytorch) for name in JOBS if options.word in name]
-    header = ["job", "neko-cfg", "MindSpore", "PyTorch", "ratio to MindSpore", "ratio to PyTorch"]
     table(f"Samples a second over three epochs, best of {options.rounds}.", header, rows)
