@@ -66,6 +66,7 @@ def recognised(source: Source, stored: Roster | None, barred: Any) -> Recognitio
     kinds = {
         "added": ~is_known & is_used,
         "new and left out": ~is_known & ~is_used,
+        "left out as the other side's": is_known & ~is_used & (not is_part),
         "renamed": pairs.is_renamed,
         "edited": pairs.is_edited,
     }
