@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import unicodedata
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...config.errors import nearest
-from ..digests import file_digests
+from ...runs.inputs import began_in_format_1
+from ..digests import file_digests, value_digests
 from ..errors import DataError
 from ..files import IMAGE_SUFFIXES, existing_folder, file_names
 from ..items import in_class_order
@@ -46,6 +48,18 @@ class UnlabelledSource(Source):
 
     def digests(self) -> Any:
         return file_digests(map(self.name, range(len(self))))
+
+    def copies(self) -> Any:
+        return None if began_in_format_1() else self._contents  # such a run keeps the split that it had
+
+    @functools.cached_property
+    def _contents(self) -> Any:
+        """A digest is of some pieces of a file, so those that share one are read whole."""
+        digests = self.identity[1].copy()
+        _, kinds, counts = np.unique(digests, return_inverse=True, return_counts=True)
+        alike = np.flatnonzero(counts[kinds] > 1)
+        digests[alike] = value_digests(Path(self.name(index)).read_bytes() for index in alike)
+        return digests
 
     def _set_classes(self, labels: list[Any]) -> None:
         """Each label is a class name or, for all samples alike, a list of them."""
