@@ -202,3 +202,13 @@ def test_a_spreadsheets_quoting_between_tabs_is_undone(work, texts):
 
 def test_a_text_file_may_be_packed(work):
     assert TextSource(work.write("a.txt.gz", gzip.compress("一\r\ntwo".encode()))).column("text") == ["一", "two"]
+
+
+@pytest.mark.parametrize("options", [{}, dict(folds=3, fold=1)])
+def test_copies_of_a_text_stay_on_one_side_of_a_split(options):
+    texts = [spelling.format(number) for spelling in ("film {}", "film {}", "Film  {}") for number in range(30)]
+    source = TextSource(dict(text=texts, label=["up", "down"] * 45))
+    trained, held = (
+        {text.split()[1] for text in Split(source, train, **options).column("text")} for train in (True, False)
+    )
+    assert (trained & held, len(trained | held), len(held)) == (set(), 30, 10 if options else 6)
