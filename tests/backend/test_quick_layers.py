@@ -343,3 +343,13 @@ def test_a_step_with_infinite_input_is_skipped(runs):
     )
     assert runs.column(run, "applied") == [1, 0, 1]
     assert all(np.isfinite(array).all() for array in runs.weights(run).values())
+
+
+@pytest.mark.slow
+def test_adamw_in_a_run_follows_groups_and_schedules_as_the_stock_one_does(runs):
+    train = "train_steps=4, optimizer=partial(nn.AdamWeightDecay, learning_rate=0.1, weight_decay=0.5, _replace_=True)"
+    train += ", layers={'head.*': dict(lr_scale=3)}, lr_scheduler=CosineSchedule(), wd_scheduler=CosineSchedule()"
+    quick, stock = (runs.train(f"train=dict({train}, quick_layers={value})") for value in (True, False))
+    assert [isinstance(run.optimizer.fused_opt, ops.Primitive) for run in (quick, stock)] == [False, True]
+    assert all(phase.is_compiled for phase in quick.phases.values())
+    assert runs.distance(runs.weights(quick), runs.weights(stock)) < 1e-4
