@@ -63,3 +63,9 @@ def test_a_rate_stored_in_format_1_was_a_hooks_unless_there_is_a_schedule(schedu
     made.load({"settings_by_position": [0.5]}, {"learning_rate": 0.125})
     made.set_step(0, 4, 1)
     assert made.learning_rate == rate
+
+
+def test_without_stored_settings_the_configured_rate_holds():
+    made = optimization()
+    made.load({}, {"learning_rate": 0.125})
+    assert made.learning_rate == 0.5

@@ -9,7 +9,7 @@ from neko_cfg import ConfigError
 from neko_cfg.train import Hook
 from neko_cfg.train.hooks.base import PRIORITIES, Hooks
 from neko_cfg.train.hooks.pictures import Preview, sheet
-from neko_cfg.train.hooks.records import position
+from neko_cfg.train.hooks.records import Records, position
 
 
 def test_a_sheet_has_each_picture_upright_in_its_cell_with_its_colours():
@@ -52,3 +52,9 @@ def test_a_named_priority_ties_with_its_number_and_ties_keep_their_order():
     given = {str(index): type("Ranked", (Hook,), dict(priority=one))() for index, one in enumerate(priorities)}
     hooks = Hooks(SimpleNamespace(cluster=SimpleNamespace(rank=0)), {"records": Hook()}, given, ())
     assert [name for name in hooks if name != "records"] == list(given)
+
+
+def test_a_record_has_the_mean_of_each_loss_and_their_sums():
+    records = Records.__new__(Records)
+    records.load_state_dict({"losses": {"d": {"real": [1, 3], "fake": [4, 6]}, "g": {"0": [1]}}, "predictions": []})
+    assert records._means(SimpleNamespace(phases={})) == dict(loss=8, loss_d=7, loss_d_real=2, loss_d_fake=5, loss_g=1)
