@@ -16,6 +16,7 @@ nav:
       - recipes/pretrained.md
       - recipes/lora.md
       - recipes/segmentation.md
+      - recipes/restoration.md
       - recipes/table.md
       - recipes/text_classification.md
       - recipes/language_model.md
