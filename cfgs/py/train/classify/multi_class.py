@@ -49,5 +49,5 @@ def make_cfg():
             metrics=dict(acc=Accuracy()),
         ),
 
-        evaluator=Evaluator(dataset=digits(train=False, batch_size=128), metrics=dict(acc=Accuracy())),
+        evaluator=Evaluator(dataset=digits(train=False, batch_size=512), metrics=dict(acc=Accuracy())),
     )

@@ -46,7 +46,7 @@ evaluator:
   _target_: neko_cfg.evaluate.Evaluator
   dataset:
     <<: *digits
-    batch_size: 128
+    batch_size: 512
     source:
       data_source1:
         _target_: neko_cfg.data.IndexSource
