@@ -78,6 +78,10 @@ def upright_size(source: Any) -> tuple[int, int]:
 def in_mode(image: Image.Image, mode: str | None) -> Image.Image:
     if image.mode != mode and (image.mode == "F" or (image.mode == "I" and image.format == "TIFF")):
         raise DataError("a 32-bit image does not say which value is white. Save it with 8 or 16 bits.")
+    if mode == "I;16" != image.mode:  # Pillow would keep the numbers of 8 bits, which are nearly black in 16
+        is_wide = image.mode.startswith("I")
+        pixels = np.asarray(image).clip(0, 65535) if is_wide else np.asarray(in_mode(image, "L"), np.uint16) * 257
+        return Image.fromarray(pixels.astype(np.uint16))
     if image.mode.startswith("I") and mode != image.mode:  # Pillow would clip 16 bits, not scale them
         image = Image.fromarray(eight_bits(np.asarray(image).clip(0, 65535)))
     if image.has_transparency_data and not (mode or "").endswith("A"):  # what shows through is white

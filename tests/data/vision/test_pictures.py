@@ -136,3 +136,10 @@ def test_the_recipe_trains_and_predicts_masks_of_each_images_size(work):
     train(recipe, [*keys, "train.train_epochs=1", "train.compile=False"])
     sizes = [D.PILImage.create(file).size for file in D.get_image_files("images")]
     assert [prediction.value.size for prediction in load_run("run")("images")] == sizes
+
+
+@pytest.mark.parametrize("kind, name", [("u1", "a.png"), ("<u2", "a.png"), (">u2", "a.tif")])
+def test_read_in_16_bits_a_file_keeps_its_brightness(tmp_path, kind, name):
+    wanted = [[0, 0x8080, 0xFFFF]] if kind == "u1" else [[1, 0x8001, 0xFFFF]]
+    Image.fromarray(np.array([[0, 0x80, 0xFF]] if kind == "u1" else wanted, kind)).save(tmp_path / name)
+    assert np.asarray(LoadImageHandler("I;16")({"image": tmp_path / name})["image"]).tolist() == wanted
