@@ -127,7 +127,9 @@ def test_a_closed_terminal_saves_first(runs):
         "train",
         runs.config("train=dict(train_epochs=99999, save_step=10**9)"),
     ]
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the run would ignore the signal
     with subprocess.Popen(command, stdout=writer, stderr=writer) as process:
+        signal.signal(signal.SIGHUP, before)
         os.close(writer)
         while b"eval/acc" not in os.read(reader, 9999):
             pass
