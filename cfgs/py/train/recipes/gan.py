@@ -14,7 +14,7 @@ from neko_cfg.train.loss import LossContainer
 
 def dense_layers(*widths):
     layers = [nn.Flatten(), nn.Dense(widths[0], widths[1])]
-    for inputs, outputs in itertools.pairwise(widths):
+    for inputs, outputs in itertools.pairwise(widths[1:]):
         layers += [nn.LeakyReLU(0.2), nn.Dense(inputs, outputs)]
     return nn.SequentialCell(layers)
 
