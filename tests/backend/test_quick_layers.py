@@ -328,6 +328,7 @@ class Spoil(Hook):
         pytest.param("", "precision='fp16'", "", 1e-2, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_run_trains_as_it_does_with_the_switch_off(runs, model, train, hooks, tolerance):
     body = f"model=dict(wrapper=Net(_replace_=True), {model}), train=dict(train_steps=4, {train}), hooks=dict({hooks})"
     quick, stock = (runs.train(body, NETWORK, [f"+train.quick_layers={value}"]) for value in (True, False))

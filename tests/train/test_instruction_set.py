@@ -70,6 +70,7 @@ def cap_after(config):
         "train=dict(loss=lambda logits, label: ops.cross_entropy(logits, label))",
     ],
 )
+@pytest.mark.slow
 def test_a_command_lifts_the_cap_for_a_run_without_convolutions(command, runs, body):
     assert cap_after(runs.config(body, CODE)) == "NONE"
 

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pytest
 
 RANKS = """
 class Count(Metric):
@@ -15,6 +16,7 @@ class Report(Hook):
         np.save(f'rank-{trainer.cluster.rank}', trainer.network.head.weight.asnumpy())"""
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_at_the_doubled_batch(runs):
     body = "data_train=dict(one=BaseDataset(points(41), batch_size=%d)), hooks=dict(report=Report()),"
     body += "evaluator=dict(metrics=dict(acc=Accuracy(), count=Count()))"
@@ -38,6 +40,7 @@ def test_two_processes_match_one_at_the_doubled_batch(runs):
     ]
 
 
+@pytest.mark.slow
 def test_one_ranks_failure_ends_them_all(runs):
     above = "class Fail(Hook):\n    def after_train_step(self, trainer):\n        assert trainer.cluster.rank == 0, 'rank one is unwell'"
     output = runs.work.neko("train", runs.config("hooks=dict(fail=Fail())", above), "--procs", 2, status=1)

@@ -33,6 +33,7 @@ def stored(folder):
     return [(path.name, path.read_bytes()) for path in [*files, folder / "metrics.jsonl"]]
 
 
+@pytest.mark.slow
 def test_a_broken_run_ends_bit_for_bit_as_an_unbroken_one(runs):
     work, config = runs.work, runs.config(EVERYTHING)
     work.neko("train", config, "+exp_dir=whole")

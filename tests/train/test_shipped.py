@@ -51,6 +51,7 @@ def test_the_main_job_and_its_yaml_twin(digits_run, runs):
     assert runs.records(train(shipped(runs.work, "multi_class.yaml"))) == runs.records(run)
 
 
+@pytest.mark.slow
 def test_mixup_and_its_yaml_twin(runs):
     one, other = (
         train(shipped(runs.work, f"multi_class_mixup.{kind}"), ["train.train_epochs=4"]) for kind in ("py", "yaml")
@@ -62,6 +63,7 @@ def test_mixup_and_its_yaml_twin(runs):
 @pytest.mark.parametrize(
     "name", ["distillation.py", "fine_tune.py", "semi_supervised.py", "regression.py", "registered_names.yaml"]
 )
+@pytest.mark.slow
 def test_recipes_learn(digits_run, runs, name):
     shutil.copytree(digits_run[0] / "runs", "runs")
     trainer = train(shipped(runs.work, name), ["train.train_epochs=4"])
@@ -108,6 +110,7 @@ def test_a_fastai_dataset_trains_and_predicts(runs):
 
 
 @pytest.mark.parametrize("name", ["fashion_mnist.py", "cifar10.py"])
+@pytest.mark.slow
 def test_configs_for_published_datasets(work, name):
     noise = np.random.default_rng(0).integers(0, 10, 4 * 3073, np.uint8).tobytes()
     for part in ("train", "t10k"):
@@ -125,16 +128,19 @@ def test_configs_for_published_datasets(work, name):
 
 
 @pytest.mark.parametrize("format", ["mindir", "onnx"])
+@pytest.mark.slow
 def test_export(digits_run, work, format):
     assert export(digits_run[0] / "runs/multi_class", format, f"out/net.{format}").stat().st_size > 90_000
 
 
+@pytest.mark.slow
 def test_eval_and_diff_commands(digits_run, work):
     run = digits_run[0] / "runs/multi_class"
     assert work.neko("eval", run, "--checkpoint", "best").startswith("eval/acc 0.9")
     assert work.neko("diff", run, shipped(work, "multi_class.py")) == "No differences.\n"
 
 
+@pytest.mark.slow
 def test_examples(work):
     examples = work.repository / "examples"
     assert "Server(host='example.org', port=443, timeout=datetime.timedelta(seconds=30))" in work.script(
