@@ -42,7 +42,7 @@ def launch(arguments: list[str], processes: int) -> int:
         with (reports / "msrun.log").open("w") as log:
             msrun = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
-            with on_signals(lambda: _interrupt(reports, msrun)), forgiving_output():
+            with on_signals(lambda: _interrupt(reports)), forgiving_output():
                 return _watch(reports, msrun, processes)
         finally:
             for process in (msrun.pid, *_numbers(reports, "pid").values()):
@@ -62,10 +62,11 @@ def _numbers(reports: Path, kind: str) -> dict[str, int]:
     return {name: int(number) for name, number, _ in (path.name.split(".") for path in reports.glob(f"*.{kind}"))}
 
 
-def _interrupt(reports: Path, msrun: subprocess.Popen[bytes]) -> None:
-    if "0" not in _numbers(reports, "pid"):
+def _interrupt(reports: Path) -> None:
+    first = _numbers(reports, "pid").get("0")
+    if first is None:
         raise KeyboardInterrupt
-    os.kill(_numbers(reports, "pid")["0"], signal.SIGTERM)  # it tells the others in its next exchange
+    os.kill(first, signal.SIGTERM)  # it tells the others in its next exchange
 
 
 def _watch(reports: Path, msrun: subprocess.Popen[bytes], processes: int) -> int:
