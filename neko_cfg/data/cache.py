@@ -23,7 +23,7 @@ _LOOK_EVERY = 2**24  # bytes stored between two looks at the free memory
 _ENTRY = struct.Struct("16sQQ")  # a key, and its record's start and length. It divides a page, so it is written whole.
 
 
-class Decoded(NamedTuple):
+class CachedImage(NamedTuple):
     """An image that no step can write into."""
 
     mode: str
@@ -32,7 +32,7 @@ class Decoded(NamedTuple):
     pixels: bytes
 
     @classmethod
-    def of(cls, image: Image.Image) -> Decoded:
+    def of(cls, image: Image.Image) -> CachedImage:
         return cls(image.mode, image.size, image.info, image.tobytes())
 
     def image(self) -> Image.Image:
@@ -56,16 +56,16 @@ class _Store:
     def __reduce__(self) -> Any:
         return _Store, (self.records, self._entries)
 
-    def get(self, key: bytes) -> Decoded | None:
+    def get(self, key: bytes) -> CachedImage | None:
         if key not in self._places:
             with self._lock:
                 news = self._entries.read(self._known, self._entries.size - self._known)
                 self._places.update((found, (start, length)) for found, start, length in _ENTRY.iter_unpack(news))
                 self._known += len(news)
         place = self._places.get(key)
-        return place and Decoded(*pickle.loads(self.records.read(*place)))
+        return place and CachedImage(*pickle.loads(self.records.read(*place)))
 
-    def put(self, key: bytes, image: Decoded) -> int:
+    def put(self, key: bytes, image: CachedImage) -> int:
         """Gives the size of the store."""
         record = pickle.dumps(tuple(image))
         with self._lock:
@@ -97,10 +97,10 @@ class ImageCache:
         facts = os.fspath(source), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, reading
         return hashlib.blake2b(repr(facts).encode(), digest_size=16).digest()
 
-    def get(self, key: bytes) -> Decoded | None:
+    def get(self, key: bytes) -> CachedImage | None:
         return self._store.get(key)
 
-    def offer(self, key: bytes, image: Image.Image) -> Decoded | None:
+    def offer(self, key: bytes, image: Image.Image) -> CachedImage | None:
         """Keep it if it is small, and there is room."""
         if self._size >= self._next_look:
             self._size = self._store.records.size
@@ -111,7 +111,7 @@ class ImageCache:
         is_small = length <= min(_LARGEST, 4 * self._room / self._samples)
         if image.mode not in MODES or not is_small or self._size + length > self._room:
             return None
-        self._size = self._store.put(key, decoded := Decoded.of(image))
+        self._size = self._store.put(key, decoded := CachedImage.of(image))
         return decoded
 
 

@@ -191,12 +191,12 @@ class Parcel:
     def digest(self) -> list[int]:
         return [zlib.crc32(part) for part in self._parts]
 
-    def stored(self) -> Stored:
+    def shared(self) -> SharedParcel:
         file = SharedFile()
-        return Stored(file, file.store(self._parts))
+        return SharedParcel(file, file.store(self._parts))
 
 
-class Stored(NamedTuple):
+class SharedParcel(NamedTuple):
     file: SharedFile
     places: list[slice]
 

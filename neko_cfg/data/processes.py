@@ -17,7 +17,7 @@ import numpy as np
 
 from ..config.errors import describe
 from .memory import SharedFile
-from .parcels import Parcel, Stored, glance, is_own, read_result, write_result
+from .parcels import Parcel, SharedParcel, glance, is_own, read_result, write_result
 from .transform import forget_methods
 
 _IDLE_SECONDS = 300  # after which a worker ends; it is started again when it is needed
@@ -53,12 +53,12 @@ class Processes:
 
     def send(self, parcel: Parcel, cache: Any) -> None:
         """The job for the tasks that follow. It is called with a task and the cache."""
-        self._stored, self._classes, self._cache = parcel.stored(), parcel.classes, cache
+        self._parcel, self._classes, self._cache = parcel.shared(), parcel.classes, cache
 
     def submit(self, task: Any) -> Ticket:
         self._slots.add(slot := self._free.pop() if self._free else SharedFile())
         # Pickled apart, to be opened inside the task: the files of one that was abandoned may be gone by then.
-        order = pickle.dumps((task, self._stored, self._cache, slot))
+        order = pickle.dumps((task, self._parcel, self._cache, slot))
         return Ticket(self._pool.submit(_work, order), slot)
 
     def result(self, ticket: Ticket) -> tuple[Any, float]:
@@ -93,9 +93,9 @@ class _Copy:
 
     current: _Copy | None = None
 
-    def __init__(self, stored: Stored, cache: Any) -> None:
-        self.stored, self.cache = stored, cache
-        (self.job, folder, environment), self.classes = stored.opened()
+    def __init__(self, parcel: SharedParcel, cache: Any) -> None:
+        self.parcel, self.cache = parcel, cache
+        (self.job, folder, environment), self.classes = parcel.opened()
         forget_methods()  # a class that was sent before is updated in place
         os.chdir(folder)
         os.environ.clear()
@@ -116,9 +116,9 @@ def _work(order: bytes) -> tuple[list[slice], float] | str:
     """The places of the result in its slot, and the seconds that it took; or what is wrong."""
     copy, _Copy.current = _Copy.current, None  # one that fails is not used again
     try:
-        task, stored, cache, slot = pickle.loads(order)
-        if copy is None or copy.stored.file.identity != stored.file.identity:
-            copy = _Copy(stored, cache)
+        task, parcel, cache, slot = pickle.loads(order)
+        if copy is None or copy.parcel.file.identity != parcel.file.identity:
+            copy = _Copy(parcel, cache)
         start = time.perf_counter()
         result = copy.job(task, copy.cache)
         seconds = time.perf_counter() - start

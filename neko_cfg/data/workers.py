@@ -124,8 +124,8 @@ class Workers:
         left = _Backlog(tasks)
         while left.holding(1):
             cost = min(self._costs) * job.samples(left[0])
-            if self._suits_threads(job):
-                tasks = left.taken_while(lambda: self._suits_threads(job))
+            if self._is_for_threads(job):
+                tasks = left.taken_while(lambda: self._is_for_threads(job))
                 yield from in_threads(lambda task: self._in_thread(job, task, cache), tasks, count)
                 continue
             is_due = self._processes or self._spent + cost * len(left) >= _WORTH_STARTING
@@ -134,7 +134,7 @@ class Workers:
             if left.holding(1):
                 yield self._here(job, left.popleft(), cache)
 
-    def _suits_threads(self, job: Job) -> bool:
+    def _is_for_threads(self, job: Job) -> bool:
         is_heavy = max(self._computing, min(self._costs)) * job.ranks > _WORTH_A_THREAD
         return is_heavy and not self._processes and (job.is_parallel or (self._stays_here and not job.has_user_code))
 

@@ -95,14 +95,14 @@ class LoRA(Plugin):
     def _named(self, layers: dict[str, Any]) -> dict[str, Any]:
         # That attention reads its output layer's weight itself, and would pass the adapter by.
         unused = {id(layer.out_proj) for layer in layers.values() if isinstance(layer, nn.MultiheadAttention)}
-        suited = [
+        adaptable = [
             name for name, layer in layers.items() if isinstance(layer, tuple(_KINDS)) and id(layer) not in unused
         ]
         try:
-            names = {name for pattern in self.layers for name in matching(pattern, suited)}
+            names = {name for pattern in self.layers for name in matching(pattern, adaptable)}
         except ConfigError as error:
             raise ConfigError(f"among the layers that LoRA can adapt, {error.problem}", fix=error.fix) from None
-        return {name: layers[name] for name in suited if name in names}
+        return {name: layers[name] for name in adaptable if name in names}
 
     def merge(self, network: Any) -> None:
         for layer in layers_of(network).values():

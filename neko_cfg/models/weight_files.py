@@ -59,7 +59,7 @@ class _SafetensorsArray(LazyArray):
             return view.ctypes.data == tensor.data_ptr() and stream.readinto(as_bytes(view)) == view.nbytes
 
 
-class Stored(NamedTuple):
+class StoredWeights(NamedTuple):
     arrays: dict[str, Any]
     notes: dict[str, Any]  # what a run knows about its weights: `classes` and `stem_pool`
     samples: dict[str, Any] | None = None  # a run's record of what it trained on and held out
@@ -149,7 +149,7 @@ def _shards(index: Path) -> list[str]:
 # Reading
 
 
-def open_weights(path: Path) -> Stored:
+def open_weights(path: Path) -> StoredWeights:
     """What `locate` found. Only the names and the shapes are read now."""
     if path.is_dir():
         return _of_checkpoint(Checkpoint(path), None)
@@ -160,7 +160,7 @@ def open_weights(path: Path) -> Stored:
     if start[8:] != b"{" and start.startswith((b"PK\x03\x04", b"\x80")):
         raise ConfigError(f"{path} is a pickle, as PyTorch writes them, which is never read.", fix=_PICKLE_FIX)
     if path.suffix.lower() == ".ckpt":
-        return Stored(_of_ckpt(path), {})
+        return StoredWeights(_of_ckpt(path), {})
     if path.suffix.lower() != ".json":
         return _of_safetensors(path)
     arrays: dict[str, Any] = {}
@@ -169,14 +169,14 @@ def open_weights(path: Path) -> Stored:
         if twice := sorted(arrays.keys() & more.keys()):
             raise ConfigError(f"two shards of {path} hold {twice[0]}.", fix="fetch or write them again.")
         arrays |= more
-    return Stored(arrays, {})
+    return StoredWeights(arrays, {})
 
 
-def _of_checkpoint(checkpoint: Checkpoint, name: str | None) -> Stored:
+def _of_checkpoint(checkpoint: Checkpoint, name: str | None) -> StoredWeights:
     weights: Any = checkpoint.weights(name) if name else checkpoint.final_weights()
     files: Any = weights.maps if isinstance(weights, ChainMap) else [weights]
     arrays = ChainMap(*(_of_safetensors(file.path).arrays for file in files))
-    return Stored(dict(arrays), notes_of(checkpoint), checkpoint.state.get("data", {}).get("samples"))
+    return StoredWeights(dict(arrays), notes_of(checkpoint), checkpoint.state.get("data", {}).get("samples"))
 
 
 def notes_of(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -185,7 +185,7 @@ def notes_of(checkpoint: Checkpoint) -> dict[str, Any]:
     return dict(classes=state.get("data", {}).get("classes"), stem_pool=pool)
 
 
-def _of_safetensors(path: Path) -> Stored:
+def _of_safetensors(path: Path) -> StoredWeights:
     try:
         ArrayFile(path)  # checks the header against the file
     except DamagedError as error:
@@ -195,7 +195,7 @@ def _of_safetensors(path: Path) -> Stored:
         header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
         start = stream.tell()
     notes = json.loads((header.pop("__metadata__", None) or {}).get(_NOTES, "{}"))
-    return Stored({key: _SafetensorsArray(path, start, entry) for key, entry in header.items()}, notes)
+    return StoredWeights({key: _SafetensorsArray(path, start, entry) for key, entry in header.items()}, notes)
 
 
 def _typed(content: Any, kind: str, path: Path) -> Any:

@@ -75,7 +75,7 @@ class Scaling(Motion):
         return Scaling(self.windows * scale, (self.size[0] * scale, self.size[1] * scale))
 
 
-class Window(Motion):
+class Crop(Motion):
     """For each sample, `size` pixels from (row, column), after `margins` have been added on each side."""
 
     is_relative = False
@@ -100,7 +100,7 @@ class Window(Motion):
 
     def enlarged(self, scale: int) -> Motion:
         size = (self.size[0] * scale, self.size[1] * scale)
-        return Window(self.corners * scale, self.margins * scale, size, self.pads)
+        return Crop(self.corners * scale, self.margins * scale, size, self.pads)
 
 
 class Mirror(Motion):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..cache import Decoded
+from ..cache import CachedImage
 from ..collate import as_planes, stack
 from ..context import Context
 from ..pictures import in_mode, read_image
@@ -44,7 +44,9 @@ class ReadAndResize(Shortcut):
             yield sample | {"image": _as_image(picture)}
 
     def batch(self, samples: list[Any], context: Context) -> Any:
-        pictures = [one if isinstance(one, Decoded) else Decoded.of(one) for one in self._pictures(samples, context)]
+        pictures = [
+            one if isinstance(one, CachedImage) else CachedImage.of(one) for one in self._pictures(samples, context)
+        ]
         if len({picture.size for picture in pictures}) > 1:
             images = stack([_as_image(picture) for picture in pictures])
         else:
@@ -52,7 +54,7 @@ class ReadAndResize(Shortcut):
             images = as_planes([np.frombuffer(picture.pixels, np.uint8).reshape(shape) for picture in pictures])
         return stack([sample | {"image": None} for sample in samples]) | {"image": images}
 
-    def _pictures(self, samples: list[Any], context: Context) -> Iterable[Decoded | Image.Image]:
+    def _pictures(self, samples: list[Any], context: Context) -> Iterable[CachedImage | Image.Image]:
         """One at a time, since a batch of photographs at their full size may not fit in memory."""
         at_least = context.size if self.to_bucket else None
         resize, cache = Resize(at_least) if at_least else self.resize, context.cache
@@ -61,7 +63,7 @@ class ReadAndResize(Shortcut):
         reading = self.mode, at_least, resize and (type(resize).__name__, resize.size, resize.method, context.split)
         motions: dict[tuple[int, int], tuple[Motion, bool]] = {}
 
-        def motion_for(picture: Decoded | Image.Image) -> tuple[Motion | None, bool]:
+        def motion_for(picture: CachedImage | Image.Image) -> tuple[Motion | None, bool]:
             """The motion of the whole batch, were it all of this size; and whether it is the same in every epoch."""
             size = picture.size[::-1]
             if resize and size not in motions:
@@ -73,9 +75,9 @@ class ReadAndResize(Shortcut):
             found = cache.get(key) if cache and key else None
             picture = found or in_mode(read_image(sample["image"], at_least), self.mode)
             motion, is_fixed = motion_for(picture)
-            result: Decoded | Image.Image = picture
+            result: CachedImage | Image.Image = picture
             if isinstance(motion, Scaling):
-                result = motion.picture(picture.image() if isinstance(picture, Decoded) else picture, position)
+                result = motion.picture(picture.image() if isinstance(picture, CachedImage) else picture, position)
             # A fixed resize is kept as well. It leaves a picture of its own size alone, so it is not done twice.
             lasting = result if is_fixed else picture
             if cache and key and not found and isinstance(lasting, Image.Image):
@@ -84,5 +86,5 @@ class ReadAndResize(Shortcut):
             yield result
 
 
-def _as_image(picture: Decoded | Image.Image) -> PILImage:
-    return PILImage.cast(picture.image() if isinstance(picture, Decoded) else picture)
+def _as_image(picture: CachedImage | Image.Image) -> PILImage:
+    return PILImage.cast(picture.image() if isinstance(picture, CachedImage) else picture)

@@ -14,7 +14,7 @@ from ..context import TRAINING, Context, active, entered
 from ..errors import DataError
 from ..transform import Transform
 from ..types import ImageArray, Mask, PILMask, TensorImage, channels_first, channels_last, like, white
-from .motions import Mirror, Motion, Scaling, Still, Turn, Window, move, move_image, on_pixels
+from .motions import Crop, Mirror, Motion, Scaling, Still, Turn, move, move_image, on_pixels
 from .scene import Scene
 
 Size = int | Sequence[int]
@@ -163,7 +163,7 @@ class CenterCrop(ImageTransform):
         is_shifted = self.is_random and context.split == TRAINING
         shifts = context.uniform(2) if is_shifted else np.full((2, len(context.keys)), 0.4999)
         pads = bool(max(lacking) > 0 or (is_shifted and self.padding))
-        return Window((shifts * choices).astype(int), np.array(margins), self.size, pads)
+        return Crop((shifts * choices).astype(int), np.array(margins), self.size, pads)
 
 
 class RandomCrop(CenterCrop):
