@@ -23,6 +23,7 @@ from .pipeline import Compose, Mapped
 from .roster import Roster, recognised
 from .samplers import Sampler
 from .sources import IndexSource, Joined, Source, Stream, adapted
+from .transform import Transform
 from .types import Boxes, Category
 
 
@@ -120,6 +121,10 @@ class BaseDataset:
     def is_multi_label(self) -> bool:
         return any(source.classes and np.ndim(source.labels) == 2 for source in self.sources.values())
 
+    def all_steps(self) -> list[Transform]:
+        """Each step of both handlers once, with the steps inside it."""
+        return list(dict.fromkeys([*self.handler.all_steps(), *self.batch_handler.all_steps()]))
+
     def use_classes(self, classes: list[str]) -> None:
         """Number the labels by these names, as another dataset does."""
         self.source = Joined(list(self.sources.values()), classes)
@@ -147,7 +152,7 @@ class BaseDataset:
         wholes = (source.origin()[0] for source in self.sources.values())
         parts: list[tuple[str, Any]] = [(whole.state_name, whole) for whole in wholes if isinstance(whole, Fitted)]
         counts = Counter[str]()
-        for step in dict.fromkeys([*self.handler.all_steps(), *self.batch_handler.all_steps()]):
+        for step in self.all_steps():
             if isinstance(step, Fitted):
                 counts[step.state_name] += 1
                 parts.append((f"{step.state_name} {counts[step.state_name]}".removesuffix(" 1"), step))

@@ -15,6 +15,7 @@ from PIL import Image
 from .cache import ImageCache
 from .collate import count, require_even, split
 from .context import TRAINING, VALIDATION, Context, entered, sample_keys
+from .copies import ShallowCopies
 from .dataset import BaseDataset
 from .errors import DataError
 from .memory import CAN_SHARE
@@ -80,14 +81,23 @@ class Loader:
 
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from `start` on. Nothing before that is read."""
-        chunks = self._chunks(self._plan(number)[start:])
-        job = _ChunkJob(self.dataset, self.training, self.rank, self.ranks)
+        plan, is_steady = self._plan(number), True
+        while start < len(plan):
+            job = _ChunkJob(self.dataset, self.training, self.rank, self.ranks)
+            # Built-in steps work ahead. Workers watch the others, which may also change themselves.
+            settings = ShallowCopies(() if job.has_user_code else map(vars, self.dataset.all_steps()))
+            for batch in itertools.chain.from_iterable(self._loaded(job, plan[start:], is_steady)):
+                yield batch
+                start += 1
+                if settings.are_outdated():  # by a hook, which may well do so after every batch
+                    is_steady = False
+                    break
+
+    def _loaded(self, job: Job, plan: list[_Planned], is_steady: bool) -> Iterator[list[Batch]]:
+        chunks = self._chunks(plan) if is_steady else ([batch] for batch in plan)
         if job.is_parallel and self.dataset.source.is_stacked:  # whole arrays, for which no worker pays
-            results = in_threads(lambda chunk: job(chunk, None), chunks, self.workers or 0)
-        else:
-            results = self._workers.results(job, list(chunks), self._worker_count, self._cache)
-        for batches in results:
-            yield from batches
+            return in_threads(lambda chunk: job(chunk, None), chunks, self.workers or 0)
+        return self._workers.results(job, list(chunks), self._worker_count, self._cache)
 
     def close(self) -> None:
         """End the worker processes, as dropping the loader also does. They start again if they are needed."""

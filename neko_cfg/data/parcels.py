@@ -1,4 +1,4 @@
-"""Pickling for worker processes: steps as they are now, a way to see that they have changed, and batches back.
+"""Pickling for worker processes: the steps as they are now, and batches on their way back.
 
 The user's own functions and classes go by value, with just the variables that they read. So a worker need not find
 their file, imports nothing else that it imports, and sees what a config or a hook has set in it.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import io
-import itertools
 import mmap
 import os
 import pickle
@@ -31,8 +30,7 @@ from ..config.python import namespaces
 from .memory import SharedFile
 from .types import with_settings
 
-_LARGE = 2**16  # bytes, from which workers share an array, and cannot write to it
-_LONG = 2000  # items, from which a glance takes in only the length of a collection, and its first few
+LARGE_ARRAY = 2**16  # bytes, from which workers share an array, and cannot write to it
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _REGISTRY = threading.RLock()  # cloudpickle has one list of the modules that go by value
 
@@ -85,7 +83,9 @@ def _view_of_file(file: str, start: int, shape: Any, dtype: Any, strides: Any) -
     return np.ndarray(shape, dtype, np.memmap(file, mode="r"), start, strides)
 
 
-class _Packer(cloudpickle.Pickler):
+class Packer(cloudpickle.Pickler):
+    """Pickles `value` into `content`, but for its large arrays, which go into `buffers`."""
+
     def __init__(self, value: Any) -> None:
         self.content, self.buffers = io.BytesIO(), list[Any]()
         super().__init__(self.content, 5, self._is_in_band)
@@ -109,7 +109,7 @@ class _Packer(cloudpickle.Pickler):
         self.dump(tuple(self.classes))
 
     def _is_in_band(self, buffer: pickle.PickleBuffer) -> bool:
-        if is_large := buffer.raw().nbytes >= _LARGE:
+        if is_large := buffer.raw().nbytes >= LARGE_ARRAY:
             self.buffers.append(buffer.raw())
         return not is_large
 
@@ -166,25 +166,11 @@ def _cached(function: Any, options: dict[str, Any]) -> Any:
     return functools.lru_cache(**options)(function)
 
 
-class _Glancer(_Packer):
-    def persistent_id(self, value: Any) -> Any:
-        if type(value) in (list, tuple, dict, set) and len(value) >= _LONG:
-            return len(value), *itertools.islice(value.items() if type(value) is dict else value, 4)
-        if isinstance(value, np.ndarray) and value.nbytes >= _LARGE:
-            return value.ctypes.data, value.shape
-        return None
-
-
-def glance(value: Any) -> bytes:
-    """What changes when the value does, short of the inside of large arrays and long collections."""
-    return _Glancer(value).content.getvalue()
-
-
 class Parcel:
     """A value with all that it needs."""
 
     def __init__(self, value: Any) -> None:
-        packer = _Packer(value)
+        packer = Packer(value)
         self._parts, self.classes = [packer.content.getbuffer(), *packer.buffers], packer.classes
         self.size = sum(part.nbytes for part in self._parts)
 

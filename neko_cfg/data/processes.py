@@ -17,7 +17,8 @@ import numpy as np
 
 from ..config.errors import describe
 from .memory import SharedFile
-from .parcels import Parcel, SharedParcel, glance, is_own, read_result, write_result
+from .parcels import Parcel, SharedParcel, is_own, read_result, write_result
+from .snapshots import Snapshot
 from .transform import forget_methods
 
 _IDLE_SECONDS = 300  # after which a worker ends; it is started again when it is needed
@@ -100,11 +101,10 @@ class _Copy:
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment | _ONE_THREAD)
-        glance(self.job)  # pickling leaves notes on the classes that it meets
-        self._state = glance(self.job)
+        self._snapshot = Snapshot(self.job, locks_arrays=True)
 
     def require_unchanged(self) -> None:
-        if glance(self.job) != self._state:
+        if self._snapshot.is_outdated():
             raise Setback(CHANGES_ITSELF)
         for name in sys.modules.keys() - _harmless_modules:
             if is_own(sys.modules[name]):  # a fresh import lacks what the run has set in it

@@ -142,11 +142,6 @@ def task_of(dataset: Any) -> Task | None:
     """The first that a source of the dataset declares or, failing that, a step."""
     parts = [source.origin()[0] for source in getattr(dataset, "sources", {}).values()]
     parts += [getattr(dataset, "source", None)]
-    parts += [
-        step
-        for name in ("handler", "batch_handler")
-        if hasattr(dataset, name)
-        for step in getattr(dataset, name).all_steps()
-    ]
+    parts += dataset.all_steps() if hasattr(dataset, "all_steps") else []
     task = next((part.task for part in parts if isinstance(getattr(part, "task", None), Task)), None)
     return task.trained_on(dataset) if task and hasattr(dataset, "bucket") else task

@@ -48,7 +48,7 @@ class Job:
     ranks: int
 
     def __post_init__(self) -> None:
-        steps = [*self.dataset.handler.all_steps(), *self.dataset.batch_handler.all_steps()]
+        steps = self.dataset.all_steps()
         self.has_user_code = any([self.dataset.source.is_foreign, *(step.is_foreign for step in steps)])
         self.is_parallel = not (self.has_user_code or any(step.wraps_library for step in steps))  # in threads
 
@@ -179,36 +179,35 @@ class Workers:
                 warnings.warn(message, stacklevel=1)
 
     def _in_processes(self, job: Job, left: _Backlog, count: int, cache: ImageCache | None) -> Iterator[Any]:
-        from .parcels import glance
         from .processes import CHANGES_ITSELF, Setback
+        from .snapshots import Snapshot
 
-        glance(job)  # pickling leaves notes on the classes that it meets
-        start, state = time.thread_time(), glance(job)
+        snapshot, start = Snapshot(job), time.thread_time()
+        snapshot.is_outdated()
         self._least_cost = _WORTH_SENDING * (1 + 1000 * (time.thread_time() - start))  # both sides look at each task
         if min(self._costs) * job.samples(left[0]) < self._least_cost:
             return
-        is_new, processes = self._send(job, count, cache), self._processes
+        is_unchecked, processes = self._send(job, count, cache), self._processes
         assert processes is not None
-        waiting: deque[Ticket] = deque()
+        waiting: deque[Ticket] = deque()  # for the first tasks of `left`, which keeps each until its result is given
         try:
             for number in itertools.count(1):
-                waiting.extend(
-                    map(processes.submit, itertools.islice(left.holding(2 * count), len(waiting), 2 * count))
-                )
+                unsent = itertools.islice(left.holding(2 * count), len(waiting), 2 * count)
+                waiting.extend(map(processes.submit, unsent))
                 if not waiting:
                     return
-                if glance(job) != state:  # by a hook, since these tasks were given out
+                if snapshot.is_outdated():  # by a hook, since these tasks were given out
                     raise Setback(CHANGES_ITSELF)
                 result, seconds = processes.result(waiting.popleft())
                 self._note(seconds, job.samples(left[0]))
-                is_right = True
-                if is_new and number == 1:  # against what no pickle carries, such as a library's own settings
+                if is_unchecked:  # against what no pickle carries, such as a library's own settings
                     theirs, result = result, job(left[0], cache)
-                    self._sent = self._seen if (is_right := _is_same(result, theirs)) else None
+                    if not _is_same(result, theirs):
+                        left.popleft()
+                        yield result
+                        raise Setback(_DIFFERS)
+                    self._sent, is_unchecked = self._seen, False
                 left.popleft()
-                if not is_right:
-                    yield result
-                    raise Setback(_DIFFERS)
                 if number >= _GOOD_RUN or not left.holding(1):
                     self._setbacks = 0
                 yield result

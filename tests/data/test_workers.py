@@ -1,3 +1,4 @@
+import dataclasses
 import importlib
 import os
 import random
@@ -7,6 +8,7 @@ import sys
 import textwrap
 import threading
 import time
+from collections import Counter
 
 import numpy as np
 import psutil
@@ -18,6 +20,7 @@ from neko_cfg import instantiate, load_config
 from neko_cfg.data import workers
 from neko_cfg.data.handler import ImageHandler, LoadImageHandler
 from neko_cfg.data.lists import as_loader
+from neko_cfg.data.snapshots import Snapshot
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="worker processes need Linux")
 
@@ -176,6 +179,63 @@ def test_a_step_that_writes_into_a_large_array_loses_no_change(eager):
 
     with pytest.warns(UserWarning, match="read-only"):
         same_with_workers(make)
+
+
+@dataclasses.dataclass
+class Tally:
+    count: int = 0
+
+
+LONG = {
+    "list": (lambda: [0] * 3000, lambda held: (held, 2500)),
+    "dict": (lambda: dict.fromkeys(range(3000), 0), lambda held: (held, 2500)),
+    "inner dict": (lambda: [("a", {"count": 0}) for _ in range(3000)], lambda held: (held[2500][1], "count")),
+    "inner array": (lambda: [np.zeros(1, int) for _ in range(3000)], lambda held: (held[2500], 0)),
+    "dataclass": (lambda: [Tally() for _ in range(3000)], lambda held: (vars(held[2500]), "count")),
+    "other object": (lambda: [*range(3000), Counter()], lambda held: (held[-1], "count")),
+    "object array": (lambda: np.zeros(9000, object), lambda held: (held, 2501)),
+    "strided array": (lambda: np.zeros((600, 600, 4), int)[..., ::2], lambda held: (held, (3, 3, 1))),
+}
+
+
+@pytest.mark.parametrize("kind", LONG)
+def test_a_change_deep_inside_a_long_collection_is_noticed_or_prevented(kind):
+    make, place = LONG[kind]
+    snapshot, (holder, key) = Snapshot(held := make(), locks_arrays=True), place(held)
+    assert not snapshot.is_outdated()
+    if kind in ("inner array", "strided array"):
+        with pytest.raises(ValueError, match="read-only"):
+            holder[key] += 1
+    else:
+        holder[key] += 1
+        assert snapshot.is_outdated()
+
+
+@pytest.mark.parametrize("changer", ["step", "hook, in a list", "hook, in an array"])
+def test_a_rare_change_to_a_long_list_or_an_array_reaches_the_very_next_batch(eager, changer):
+    class Counted(D.ItemTransform):
+        def __init__(self):
+            self.counts, self.array = [0] * 3000, np.zeros(20_000, int)
+
+        def encodes(self, sample):
+            self.counts[2500] += int(changer == "step" and sample["label"] == 7)
+            return sample | {"label": self.counts[2500] + self.array[2500]}
+
+    def hook(data, epoch, step):
+        if changer != "step" and (epoch, step) == (1, 5):
+            (data.handler[0].counts if "list" in changer else data.handler[0].array)[2500] += 1
+
+    assert all(map(in_workers, same_with_workers(lambda: dataset(Counted()), hook=hook)))
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_change_to_a_built_in_step_reaches_the_very_next_batch(count):
+    flip, images = D.FlipItem(p=0), []
+    loader = D.Loader(D.BaseDataset(PIXELS, ImageHandler(flip), batch_size=4), workers=count, shuffle=False)
+    for batch in loader:
+        images.append(batch["image"])
+        flip.p = len(images) >= 3
+    assert np.array_equal(np.concatenate(images), np.concatenate([PIXELS[:12], PIXELS[12:, :, ::-1]]))
 
 
 def test_a_step_that_cannot_be_sent_runs_here(eager):

@@ -28,6 +28,11 @@ def erased(image, generator=np.random):
     return pixels
 
 
+def pixelated(image, side):
+    small = image.resize((image.width // side, image.height // side), Image.Resampling.NEAREST)
+    return small.resize(image.size, Image.Resampling.NEAREST)
+
+
 def batch_of(function, label):
     dataset = D.BaseDataset([dict(image=PHOTO, label=label)] * 8, [LoadImageHandler(), ImageHandler(function)])
     return D.Loader(dataset).one_batch()
@@ -42,6 +47,11 @@ def batch_of(function, label):
         lambda image: image.rotate(180),
         [lambda image: np.asarray(image), lambda pixels: np.roll(pixels, 5, 0)],
         lambda image: np.roll(image, 4, 1),
+        lambda image: np.roll(image, 1, 0),
+        lambda image: np.roll(image, (-1, 2), (0, 1)) // 2,
+        lambda image: image.rotate(0, translate=(1, 0)).filter(ImageFilter.GaussianBlur(1)),
+        lambda image: image.rotate(4, Image.Resampling.BILINEAR),
+        lambda image: ImageOps.expand(image, 1).crop((0, 1, 64, 49)),
         lambda image: image.crop((9, 9, 64, 48)).resize(image.size),
         lambda image: np.asarray(ImageOps.mirror(image)) / 255,
     ],
@@ -67,12 +77,25 @@ def test_a_function_that_moves_only_the_image_is_refused(function, label):
         lambda image: np.asarray(image) + np.random.default_rng().normal(0, 50, (48, 64, 3)),
         lambda image: erased(image, np.random.default_rng()),
         [lambda image: np.asarray(image)[..., 0], lambda pixels: pixels // 64],
+        *(lambda image, side=side: pixelated(image, side) for side in (2, 3, 4, 5)),
+        lambda image: image.resize((32, 24), Image.Resampling.NEAREST).resize(image.size),
+        lambda image: np.asarray(image) * np.linspace(0.1, 1, 64)[:, None],
         erased,
         compressed,
     ],
 )
 def test_a_function_that_blurs_hides_or_recolours_is_accepted(function):
     assert batch_of(function, D.Mask(np.ones((48, 64), int)))["label"].all()
+
+
+@pytest.mark.parametrize("side", [8, 48])
+def test_a_shift_of_one_pixel_is_refused_in_a_tiny_image_and_after_many_harmless_calls(side):
+    sample = dict(image=np.asarray(PHOTO)[:side, :side], label=D.Mask(np.zeros((side, side), int)))
+    shifts = iter([0] * (5 if side == 8 else 500))  # more than its trials take
+    step = ImageHandler(lambda image: np.roll(image, next(shifts, 1), 0) // 2)
+    with pytest.raises(D.DataError, match="cannot move 'label'"):
+        for _ in range(500):
+            step(sample)
 
 
 def test_a_watched_function_and_those_after_it_keep_their_draws():
