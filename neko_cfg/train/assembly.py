@@ -17,7 +17,7 @@ from ..backend.environment import claim_cap
 from ..backend.plugin import Plugin
 from ..backend.precision import HalfPrecision
 from ..backend.python_state import generator_states
-from ..backend.quick_layers import QuickLayers
+from ..backend.quick.layers import QuickLayers
 from ..config.builder import Builder
 from ..config.errors import ConfigError, describe
 from ..config.numbers import with_recipes

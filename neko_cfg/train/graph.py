@@ -10,7 +10,7 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
-from ..backend.quick_layers import QuickLayers
+from ..backend.quick.layers import QuickLayers
 from ..backend.tensors import Unowned, each, variable
 from .loss import LossContainer, weighted
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..backend.convolutions import may_convolve
+from ..backend.convolution_search import may_convolve
 from ..backend.environment import lift_cap
 from ..config.errors import ConfigError
 from ..config.references import NeedsBuilding, Resolver

@@ -7,8 +7,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from mindspore import Tensor, nn, ops
 
-from neko_cfg.backend import quick_forms, quick_layers
-from neko_cfg.backend.quick_layers import SWAPS, QuickLayers
+from neko_cfg.backend.quick import forms
+from neko_cfg.backend.quick import layers as quick_layers
+from neko_cfg.backend.quick.layers import SWAPS, QuickLayers
 from neko_cfg.backend.rehearsal import eagerly
 
 sides, flags = st.integers(1, 7), st.booleans()
@@ -106,15 +107,15 @@ def attention(draw):
 
 
 CASES = {
-    dense: (nn.Dense, quick_forms, "add_bias"),
-    gelu: (nn.GELU, quick_forms, "gelu"),
-    leaky_relu: (nn.LeakyReLU, quick_forms, "leaky_relu"),
-    layer_norm: (nn.LayerNorm, quick_forms, "layer_norm"),
-    group_norm: (nn.GroupNorm, quick_forms, "group_norm"),
+    dense: (nn.Dense, forms, "add_bias"),
+    gelu: (nn.GELU, forms, "gelu"),
+    leaky_relu: (nn.LeakyReLU, forms, "leaky_relu"),
+    layer_norm: (nn.LayerNorm, forms, "layer_norm"),
+    group_norm: (nn.GroupNorm, forms, "group_norm"),
     max_pool: (nn.MaxPool2d, ops, "adaptive_max_pool2d"),
-    nearest: (nn.Upsample, quick_forms, "repeat_pixels"),
-    bilinear: (nn.Upsample, quick_forms, "resize_bilinear"),
-    attention: (nn.MultiheadAttention, quick_forms, "attention_weights"),
+    nearest: (nn.Upsample, forms, "repeat_pixels"),
+    bilinear: (nn.Upsample, forms, "resize_bilinear"),
+    attention: (nn.MultiheadAttention, forms, "attention_weights"),
 }
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
 
@@ -206,7 +207,7 @@ def test_the_quick_form_is_what_runs_and_it_hides_no_bad_value(eager_code_is_swa
 
 def test_the_forms_run_in_compiled_code_only(monkeypatch):
     _, quick = with_quick_twin(nn.GELU(), np.random.default_rng(0))
-    monkeypatch.setattr(quick_forms, "gelu", ops.zeros_like)
+    monkeypatch.setattr(forms, "gelu", ops.zeros_like)
     x = np.ones(3, np.float32)
     assert [measured(quick, x, is_compiled)[0].any() for is_compiled in (False, True)] == [True, False]
 

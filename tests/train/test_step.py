@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from mindspore import nn
 
-from neko_cfg.backend.quick_layers import QuickLayers
+from neko_cfg.backend.quick.layers import QuickLayers
 from neko_cfg.backend.randomness import Randomness
 from neko_cfg.backend.tensors import arrays_of, tensors_of
 from neko_cfg.data.collate import for_network

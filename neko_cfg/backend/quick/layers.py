@@ -14,8 +14,8 @@ from typing import Any
 import mindspore
 from mindspore import nn, ops
 
-from . import quick_forms
-from .plugin import Plugin
+from ..plugin import Plugin
+from . import forms
 
 _FEWEST_ELEMENTS = 2**14  # below this, more operators cost more than quicker ones save
 _FEWEST_ROWS = 512  # the stock gradient of a bias walks down each column, which is slow only if they are long
@@ -52,19 +52,19 @@ def _is_large_float(shape: Any, dtype: Any) -> bool:
 
 def _gelu(self: Any, x: Any) -> Any:
     if self.approximate == "tanh" and _suits(x):
-        return quick_forms.gelu(x)
+        return forms.gelu(x)
     return nn.GELU.construct(self, x)
 
 
 def _leaky_relu(self: Any, x: Any) -> Any:
     if _suits(x):
-        return quick_forms.leaky_relu(x, self.alpha)
+        return forms.leaky_relu(x, self.alpha)
     return nn.LeakyReLU.construct(self, x)
 
 
 def _group_norm(self: Any, x: Any) -> Any:
     if _suits(x) and x.ndim > 2 and x.shape[1] == self.gamma.size and x.shape[1] % self.num_groups == 0:
-        return quick_forms.group_norm(x, self.num_groups, self.gamma.to(x.dtype), self.beta.to(x.dtype), self.eps)
+        return forms.group_norm(x, self.num_groups, self.gamma.to(x.dtype), self.beta.to(x.dtype), self.eps)
     return nn.GroupNorm.construct(self, x)
 
 
@@ -72,9 +72,9 @@ def _upsample(self: Any, x: Any) -> Any:
     size = _new_size(x.shape, self.size, self.scale_factor, self.recompute_scale_factor) if _suits(x) else None
     if size is not None:
         if self.mode == "bilinear":
-            return quick_forms.resize_bilinear(x, size, bool(self.align_corners))
+            return forms.resize_bilinear(x, size, bool(self.align_corners))
         if self.mode == "nearest" and self.align_corners is None and size[0] % x.shape[2] + size[1] % x.shape[3] == 0:
-            return quick_forms.repeat_pixels(x, size[0] // x.shape[2], size[1] // x.shape[3])
+            return forms.repeat_pixels(x, size[0] // x.shape[2], size[1] // x.shape[3])
     return nn.Upsample.construct(self, x)
 
 
@@ -103,11 +103,11 @@ def _attention(
         return nn.MultiheadAttention.construct(
             self, query, key, value, key_padding_mask, need_weights, attn_mask, average_attn_weights
         )
-    weights = quick_forms.attention_weights(_heads(self, query, 0), _heads(self, key, 1), attn_mask, key_padding_mask)
+    weights = forms.attention_weights(_heads(self, query, 0), _heads(self, key, 1), attn_mask, key_padding_mask)
     if self.training and self.dropout > 0:
         weights = ops.Dropout(1 - self.dropout)(weights)[0]
     mixed = ops.bmm(weights, _heads(self, value, 2)).transpose((0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3))
-    output = quick_forms.linear(mixed.reshape(query.shape), self.out_proj.weight, self.out_proj.bias)
+    output = forms.linear(mixed.reshape(query.shape), self.out_proj.weight, self.out_proj.bias)
     return (output, weights.mean(1) if average_attn_weights else weights) if need_weights else (output,)
 
 
@@ -115,9 +115,7 @@ def _heads(layer: Any, x: Any, part: int) -> Any:
     """The queries (part 0), keys (1) or values (2), as (samples, heads, time, features)."""
     start, end = part * layer.embed_dim, (part + 1) * layer.embed_dim
     bias = None if layer.in_proj_bias is None else layer.in_proj_bias[start:end]
-    heads = quick_forms.linear(x, layer.in_proj_weight[start:end], bias).reshape(
-        x.shape[0], x.shape[1], layer.num_heads, -1
-    )
+    heads = forms.linear(x, layer.in_proj_weight[start:end], bias).reshape(x.shape[0], x.shape[1], layer.num_heads, -1)
     return heads.transpose((0, 2, 1, 3) if layer.batch_first else (1, 2, 0, 3))
 
 
@@ -146,7 +144,7 @@ def _is_mask(mask: Any, shape: Any) -> Any:
 def _bias_add(layer: Any, stock: Any) -> Any:
     def add(rows: Any, bias: Any) -> Any:
         if _suits(rows) and rows.shape[0] >= _FEWEST_ROWS and bias.dtype == rows.dtype:
-            return quick_forms.add_bias(rows, bias)
+            return forms.add_bias(rows, bias)
         return stock(rows, bias)
 
     return add
@@ -157,7 +155,7 @@ def _layer_norm(layer: Any, stock: Any) -> Any:
 
     def normalise(x: Any, gamma: Any, beta: Any) -> Any:
         if _suits(x) and x.shape[first:] == gamma.shape and x.shape[first_of_gamma:] == gamma.shape:
-            return quick_forms.layer_norm(x, gamma, beta, epsilon), None, None
+            return forms.layer_norm(x, gamma, beta, epsilon), None, None
         return stock(x, gamma, beta)
 
     return normalise
@@ -184,7 +182,7 @@ def _adam_with_decay(optimizer: Any, stock: Any) -> Any:
     weights = optimizer.parameters
     is_float = all(weight.dtype == mindspore.float32 for weight in weights)
     is_large = max(weight.size for weight in weights) >= _FEWEST_ELEMENTS
-    return quick_forms.adam_with_decay if is_float and is_large else stock
+    return forms.adam_with_decay if is_float and is_large else stock
 
 
 def _construct(form: Callable[..., Any]) -> Callable[[Any], None]:

@@ -1,0 +1,1 @@
+"""Equal, quicker forms of the layers that are slow on a CPU."""
