@@ -75,8 +75,9 @@ class HandlerChain(DataHandler):
         is_ours = not any(step.is_foreign for step in self.pipeline.steps)  # `handle` checks what others return
         return self.pipeline.unrolled() if is_plain and is_ours else [self]
 
-    def setups(self, items: Any) -> None:
+    def setup(self, items: Any = None) -> None:
         self.pipeline.setup(items)
+        super().setup(items)
 
 
 class HandlerGroup(HandlerChain):

@@ -20,7 +20,7 @@ from .errors import DataError, fail
 from .fitted import Fitted
 from .items import common_classes
 from .pipeline import Compose, Mapped
-from .roster import Roster, recognised
+from .roster import OtherSide, Roster, recognised
 from .samplers import Sampler
 from .sources import IndexSource, Joined, Source, Stream, adapted
 from .transform import Transform
@@ -56,6 +56,7 @@ class BaseDataset:
 
     A `sampler` chooses the samples of each training epoch; without one, an epoch has each sample once.
     Small decoded images are kept for later epochs, in at most `cache_share` of the free memory.
+    In evaluation, samples that the run trains on are left out, unless `allow_overlap` is set.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class BaseDataset:
         drop_last: bool = False,
         sampler: Sampler | None = None,
         cache_share: float = 0.25,
+        allow_overlap: bool = False,
     ) -> None:
         if not isinstance(cache_share, (int, float)) or not 0 <= cache_share < 1:
             raise DataError(f"cache_share must be at least 0 and less than 1, not {cache_share!r}.")
@@ -85,6 +87,7 @@ class BaseDataset:
             if part is not self.stream
         }
         self._rosters: dict[str, Roster] = {}
+        self.allow_overlap, self.has_lost_files = allow_overlap, False
         classes = [getattr(part, "classes", None) for part in (*self.sources.values(), self.stream)]
         self.use_classes(common_classes(list(filter(None, classes))))
         if not self.stream and not len(self):
@@ -138,11 +141,12 @@ class BaseDataset:
         """Which samples each source has, and which it leaves out."""
         return self._rosters or {key: Roster.of(source) for key, source in self.sources.items()}
 
-    def use_rosters(self, stored: Mapping[str, Roster], barred: Any) -> list[str]:
-        """Take the samples that a run had here, and none with a digest in `barred`. Gives what has changed since."""
-        found = {key: recognised(source, stored.get(key), barred) for key, source in self.sources.items()}
+    def use_rosters(self, stored: Mapping[str, Roster], other_side: OtherSide) -> list[str]:
+        """Take the samples that a run had here, and none of the other side's. Gives what has changed since."""
+        found = {key: recognised(source, stored.get(key), other_side) for key, source in self.sources.items()}
         self.sources = {key: result.source for key, result in found.items()}
         self._rosters = {key: result.roster for key, result in found.items()}
+        self.has_lost_files = any(result.has_lost_files for result in found.values())
         self.use_classes(self.classes or [])
         return [result.changes for result in found.values() if result.changes]
 

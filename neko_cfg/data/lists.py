@@ -21,15 +21,22 @@ from .transform import brief
 
 
 class TfmdLists(Mapped):
-    """Items seen through one pipeline, which is fitted to the training split alone."""
+    """Items seen through one pipeline, which is fitted to the training split alone, unless `do_setup` is false."""
 
     step: Compose
     _whole: TfmdLists | None = None  # what this is a split of
 
-    def __init__(self, items: Sequence[Any], tfms: Any = None, splits: Sequence[Sequence[int]] | None = None) -> None:
+    def __init__(
+        self,
+        items: Sequence[Any],
+        tfms: Any = None,
+        splits: Sequence[Sequence[int]] | None = None,
+        do_setup: bool = True,
+    ) -> None:
         super().__init__(items, tfms if isinstance(tfms, Compose) else Pipeline(tfms))
-        self.splits = splits or (range(len(items)), ())
-        self.step.setup(self.train.items)
+        self.splits, self.do_setup = splits or (range(len(items)), ()), do_setup
+        if do_setup:
+            self.step.setup(self.train.items)
 
     def subset(self, split_idx: int) -> Self:
         part = self.over([self.items[index] for index in self.splits[split_idx]])
@@ -70,9 +77,10 @@ class Datasets(TfmdLists):
         tfms: Sequence[Any] = (),
         splits: Sequence[Sequence[int]] | None = None,
         n_inp: int = 1,
+        do_setup: bool = True,
     ) -> None:
         self.n_inp = n_inp
-        super().__init__(items, Parallel([Pipeline(steps) for steps in tfms or [None]]), splits)
+        super().__init__(items, Parallel([Pipeline(steps) for steps in tfms or [None]]), splits, do_setup)
 
     def without_labels(self) -> Self:
         inputs = copy.copy(self)
@@ -134,7 +142,7 @@ class TfmdDL(Loader):
     ) -> None:
         self.lists = dataset if isinstance(dataset, TfmdLists) else TfmdLists(dataset)
         self.after_item, self.after_batch = Pipeline(after_item), Pipeline(after_batch)
-        if self.lists.split_idx != VALIDATION:
+        if self.lists.do_setup and self.lists.split_idx != VALIDATION:
             self.after_item.setup(self.lists)
             self.after_batch.setup(Mapped(self.lists, self.after_item))
         batches = self._dataset(bs, drop_last)

@@ -22,6 +22,7 @@ from .memory import CAN_SHARE
 from .show import grid, show_sample
 from .workers import Job, Workers, default_count, in_threads
 
+LONGEST_SCORED = 100_000  # items that a generator may yield for scoring, if nothing says where it ends
 _CHUNK_BYTES = 1024 * 1024  # of raw samples: enough to spread Python's overhead, and still within the CPU's cache
 
 
@@ -98,6 +99,16 @@ class Loader:
         if job.is_parallel and self.dataset.source.is_stacked:  # whole arrays, for which no worker pays
             return in_threads(lambda chunk: job(chunk, None), chunks, self.workers or 0)
         return self._workers.results(job, list(chunks), self._worker_count, self._cache)
+
+    def require_end(self) -> None:
+        """Refuse data that seems endless, since scoring it would never finish."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """What a resume needs to know, besides the place at which it starts."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass
 
     def close(self) -> None:
         """End the worker processes, as dropping the loader also does. They start again if they are needed."""
@@ -197,6 +208,13 @@ class MindSporeLoader(Loader):
     @property
     def repeats_forever(self) -> bool:
         return any(type(node).__name__ == "RepeatDataset" and node.count == -1 for node in _nodes(self.dataset))
+
+    def require_end(self) -> None:
+        if not self.is_stream or any(type(node).__name__ == "TakeDataset" for node in _nodes(self.dataset)):
+            return
+        rows = self._batched.create_tuple_iterator(num_epochs=1, output_numpy=True)
+        if self.repeats_forever or next(itertools.islice(rows, LONGEST_SCORED, None), None) is not None:
+            raise DataError("this mindspore.dataset object seems endless. To score it, end it with .take(batches).")
 
     def __len__(self) -> int:
         return self._length

@@ -1,48 +1,87 @@
-"""Whether samples that are meant to be held out are trained on."""
+"""Keeping what was trained on out of the scores."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .collate import as_dict
+from .dataset import BaseDataset
 from .errors import DataError
+from .roster import Roster
 from .sources import Source
 
+_IF_MEANT = "To score them all the same, give this BaseDataset allow_overlap=True."
 
-def trained_on(scored: Source, training: Iterable[Source]) -> list[str]:
-    """The names of the samples of `scored` that a training source has too. Two Splits that overlap are refused."""
+
+def leave_out_trained(dataset: BaseDataset, training: Sequence[Source], earlier: Sequence[Roster]) -> list[str]:
+    """Take out of an evaluation dataset what `training` has too, and what `earlier` runs trained its weights on.
+
+    Gives what the user should know of it.
+    """
+    notes = []
+    for key, source in dict(dataset.sources).items():
+        if any(_is_same(source, other) for other in training):
+            notes.append("it is the training data itself, so it will score too well.")
+            continue
+        is_seen = trained_on(source, training) | _seen_earlier(source, earlier)
+        if not is_seen.any():
+            continue
+        example = source.name(int(is_seen.argmax()))
+        if is_seen.all():
+            problem = f"the network is trained on every sample that it is to be scored on, such as {example}."
+            raise DataError(f"{problem} Keep them out of training, as two Splits with the same options do. {_IF_MEANT}")
+        dataset.sources[key] = source.over(source.origin()[1][~is_seen])
+        dataset.use_classes(dataset.classes or [])
+        count = f"{is_seen.sum()} of its {len(source)} samples"
+        notes.append(f"{count} are not scored, since the network is trained on them, such as {example}.")
+    return notes
+
+
+def trained_on(scored: Source, training: Sequence[Source]) -> Any:
+    """For each sample of `scored`, whether a training source has it too. Two Splits that overlap are refused."""
     whole, indices = scored.origin()
     is_shared = np.zeros(len(indices), bool)
-    for source in training if _is_held_out(scored) or not scored.is_part else ():
+    if scored.is_part and not _is_held_out(scored):  # a training part, which is scored on purpose
+        return is_shared
+    for source in training:
         other, trained = source.origin()
-        if scored.is_part and (is_both := np.isin(indices, trained)).any() and _are_alike(whole, other):
-            if source.is_part and not _is_held_out(source):
-                problem = f"{is_both.sum()} of the {len(indices)} samples that this Split holds out are trained on."
-                fix = "Give both Splits the same valid_fraction, seed, folds, fold, groups and order."
-                raise DataError(f"{problem} {fix}")
-            is_shared |= is_both
+        is_both = np.isin(indices, trained) & (scored.is_part and _are_alike(whole, other))
+        if is_both.any() and source.is_part and not _is_held_out(source):
+            problem = f"{is_both.sum()} of the {len(indices)} samples that this Split holds out are trained on."
+            raise DataError(f"{problem} Give both Splits the same valid_fraction, seed, folds, fold, groups and order.")
+        if whole is not other and whole.identity[0] is None and whole.identity[1] is None:  # alike only in length
+            continue
         if (copies := whole.copies()) is not None and (others := other.copies()) is not None:
-            is_shared |= np.isin(copies[indices], others[trained])
-    return [scored.name(index) for index in np.flatnonzero(is_shared).tolist()]
+            is_both |= np.isin(copies[indices], others[trained])
+        # Semi-supervised training may well see the scored images, without their labels.
+        if is_both.any() and (_has_labels(source) or not _has_labels(scored)):
+            is_shared |= is_both
+    return is_shared
 
 
-def unseen(scored: Source, digests: Any) -> Source:
-    """A held-out part without the samples that have these digests."""
-    whole, indices = scored.origin()
-    if not _is_held_out(scored) or whole.identity[1] is None:
-        return scored
-    if (is_seen := np.isin(whole.identity[1][indices], digests)).all():
-        problem = "the loaded weights were trained on every sample that this Split holds out."
-        raise DataError(f"{problem} Give it the options that their run had.")
-    return scored.over(indices[~is_seen]) if is_seen.any() else scored
+def _seen_earlier(scored: Source, earlier: Sequence[Roster]) -> Any:
+    is_seen = np.zeros(len(scored), bool)
+    for roster in earlier if _is_held_out(scored) else ():
+        is_seen |= roster.has_used(Roster.of(scored))[scored.origin()[1]]
+    return is_seen
+
+
+def _has_labels(source: Source) -> bool:
+    return not source.gives_labels or "label" in as_dict(source[0])
 
 
 def _is_held_out(source: Source) -> bool:
-    if not source.is_part:
-        return False
-    return not np.array_equal(source.origin()[1], source.training_part().origin()[1])
+    return source.is_part and not np.array_equal(source.origin()[1], source.training_part().origin()[1])
+
+
+def _is_same(scored: Source, training: Source) -> bool:
+    """Whether they are the very same samples in the very same place, which can only be meant."""
+    (one, indices), (other, trained) = scored.origin(), training.origin()
+    is_alike = one.place == other.place and np.array_equal(indices, trained) and _are_alike(one, other)
+    return is_alike and not scored.is_part and (one is other or one.identity[1] is not None)
 
 
 def _are_alike(one: Source, other: Source) -> bool:

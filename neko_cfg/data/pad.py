@@ -82,11 +82,16 @@ def _axes(sample: Any) -> tuple[int, ...]:
     return (-2, -1) if isinstance(sample, (Mask, TensorImage)) else (0, 1) if isinstance(sample, ImageArray) else (0,)
 
 
+def _common_type(samples: list[Any]) -> Any:
+    """An empty list has no type of its own."""
+    return np.result_type(*{sample.dtype for sample in samples if sample.size} or {samples[0].dtype})
+
+
 def _box_labels(key: str, samples: list[Any], size: tuple[int, ...], fill: Any) -> Any:
-    first = max(samples, key=len)  # an empty list has no type
+    first, dtype = max(samples, key=len), _common_type(samples)
     if fill is None:
-        fill = IGNORED if first.dtype.kind in "iu" and first.ndim == 1 else 0
-    return typed_as(first, _padded(key, [np.asarray(sample, first.dtype) for sample in samples], size, fill)[0])
+        fill = IGNORED if dtype.kind in "iu" and first.ndim == 1 else 0
+    return typed_as(first, _padded(key, [np.asarray(sample, dtype) for sample in samples], size, fill)[0])
 
 
 def _padded(key: str, samples: list[Any], size: tuple[int, ...], fill: Any) -> tuple[Any, Any]:
@@ -96,7 +101,7 @@ def _padded(key: str, samples: list[Any], size: tuple[int, ...], fill: Any) -> t
     fill = first.padding if fill is None and isinstance(first, Mask) else fill
     if fill is None and (isinstance(first, Mask) or key in MASK_KEYS) and any(s.shape != tuple(shape) for s in samples):
         raise DataError(f"padding {key!r} with 0 would invent a class. Give its fill value, as in Pad({key}=-100).")
-    dtype = able_to_hold(first[:0], fill or 0).dtype
+    dtype = able_to_hold(np.empty(0, _common_type(samples)), fill or 0).dtype
     padded, valid = np.full((len(samples), *shape), fill or 0, dtype), np.zeros((len(samples), *size), bool)
     for row, is_real, sample in zip(padded, valid, samples, strict=True):
         if not sample.size:

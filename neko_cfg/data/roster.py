@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,53 +20,67 @@ class Roster(NamedTuple):
     names: list[str] | None
     digests: Any  # None if the samples are known only by their names, or by their positions
     is_used: Any
+    place: str | None = None  # the folder that has them, as the config gives it
 
     @classmethod
     def of(cls, source: Source) -> Roster:
         whole, indices = source.origin()
         is_used = np.zeros(len(whole), bool)
         is_used[indices] = True
-        return cls(*whole.identity, is_used)
+        return cls(*whole.identity, is_used, whole.place)
 
     @property
     def used_digests(self) -> Any:
         return np.zeros(0, np.uint64) if self.digests is None else self.digests[self.is_used]
+
+    def has_used(self, other: Roster) -> Any:
+        """For each sample of another roster, whether this one used it or a copy of it."""
+        if other.digests is None:
+            return np.zeros(len(other.is_used), bool)
+        earlier = _Pairs(self, other, is_part=True).earlier
+        return np.isin(other.digests, self.used_digests) | ((earlier >= 0) & self.is_used[earlier])
+
+
+class OtherSide(NamedTuple):
+    """For training data, the evaluation data; and the other way round."""
+
+    digests: Any = ()  # of what it has used
+    has_lost_files: Callable[[], bool] = bool  # if so, a new file here may be one of them, renamed and edited
 
 
 class Recognition(NamedTuple):
     source: Source  # with the samples that it is to have from now on
     roster: Roster  # also of the samples that are gone, in case they come back
     changes: str  # empty if there are none
+    has_lost_files: bool  # of those that it used
 
 
-def recognised(source: Source, stored: Roster | None, barred: Any) -> Recognition:
+def recognised(source: Source, stored: Roster | None, other_side: OtherSide) -> Recognition:
     """`source`, with each sample on the side where `stored` has it.
 
-    A new sample joins a training part or a whole source, and never a validation part. None joins if its digest is in
-    `barred`, which is what the other side used. A whole source with no sample in common is other data, taken as it is.
+    A new sample joins a training part or a whole source, and never a validation part. None joins that the other side
+    may have used.
     """
     now, (whole, _) = Roster.of(source), source.origin()
-    is_part = source.is_part
-    is_barred = np.zeros(len(whole), bool) if now.digests is None else np.isin(now.digests, barred)
-    pairs = _Pairs(stored, now, is_part) if stored else None
-    if stored is None or pairs is None or (pairs.earlier < 0).all():
-        is_used = now.is_used & ~(is_barred & is_part)
-        change = "all its samples are other ones" if stored else ""
-        return Recognition(_with(source, now, is_used), now._replace(is_used=is_used), change)
+    is_barred = np.zeros(len(whole), bool) if now.digests is None else np.isin(now.digests, other_side.digests)
+    if stored is None or ((pairs := _Pairs(stored, now, source.is_part)).earlier < 0).all():
+        return _as_other_data(source, now, stored, is_barred, other_side)
     is_known = pairs.earlier >= 0
     is_used = is_known & stored.is_used[pairs.earlier]
-    if is_part:
+    if source.is_part:
         whole.check_edits(pairs.is_edited, is_used)
     if now.digests is not None and stored.digests is not None:
         # What this dataset shared with the other side from the start was the user's choice.
         is_barred &= ~np.isin(now.digests, stored.used_digests)
         is_barred |= np.isin(now.digests, stored.digests[~stored.is_used])
-    is_used |= ~is_known & source.admits(is_known & ~is_used)
-    is_used &= ~(is_barred & (~is_known | pairs.is_edited))
+    is_added = ~is_known & source.admits(is_known & ~is_used) & ~is_barred
+    is_doubtful = is_added & bool(now.place and is_added.any() and other_side.has_lost_files())
+    is_used = (is_used & ~(is_barred & pairs.is_edited)) | (is_added & ~is_doubtful)
     kinds = {
         "added": ~is_known & is_used,
-        "new and left out": ~is_known & ~is_used,
-        "left out as the other side's": is_known & ~is_used & (not is_part),
+        "new and left out": ~is_known & ~is_used & ~is_doubtful,
+        "new and, without allow_overlap=True, left out, since training files are missing": is_doubtful,
+        "left out as the other side's": is_known & now.is_used & ~is_used & (not source.is_part),
         "renamed": pairs.is_renamed,
         "edited": pairs.is_edited,
     }
@@ -76,7 +90,26 @@ def recognised(source: Source, stored: Roster | None, barred: Any) -> Recognitio
         changes.append("it keeps the run's split")
     # A new sample that was left out has no side yet, so a later look must find it new again.
     roster = _joined(now._replace(is_used=is_used), is_known | is_used, stored, pairs.is_gone)
-    return Recognition(_with(source, now, is_used), roster, ", ".join(filter(None, changes)))
+    has_lost_files = bool(stored.place and (pairs.is_gone & stored.is_used).any())
+    return Recognition(_with(source, now, is_used), roster, ", ".join(filter(None, changes)), has_lost_files)
+
+
+def _as_other_data(
+    source: Source, now: Roster, stored: Roster | None, is_barred: Any, other_side: OtherSide
+) -> Recognition:
+    """With no sample on record, it is taken as it is given, less what the other side has used."""
+    if stored and now.place and now.place == stored.place and (source.is_part or other_side.has_lost_files()):
+        problem = f"no file in {now.place} has a name or a content that the run knows, so it may have trained on any."
+        raise DataError(f"{problem} Restore the files or, if they are other data, put them in another folder.")
+    # Rows may be equal by chance. And a source of nothing but the other side's files can only be meant.
+    is_whole_meant = not is_barred.any() or is_barred.all() or source.origin()[0].copies() is None
+    is_used = now.is_used if is_whole_meant and not source.is_part else now.is_used & ~is_barred
+    roster = now._replace(is_used=is_used)
+    if stored and stored.digests is not None and now.digests is not None:
+        roster = _joined(roster, np.ones(len(is_used), bool), stored, np.ones(len(stored.is_used), bool))
+    left_out = _counted(now.is_used & ~is_used, "left out as the other side's", now.names)
+    changes = ", ".join(filter(None, ["all its samples are other ones" if stored else "", left_out]))
+    return Recognition(_with(source, now, is_used), roster, changes, bool(stored and stored.place))
 
 
 def _with(source: Source, now: Roster, is_used: Any) -> Source:
@@ -147,5 +180,5 @@ def _joined(now: Roster, is_kept: Any, stored: Roster, is_gone: Any) -> Roster:
             None if new is None or old is None else np.concatenate([np.asarray(new)[is_kept], np.asarray(old)[is_gone]])
         )
 
-    names, digests, is_used = map(column, now, stored)
-    return Roster(None if names is None else names.tolist(), digests, is_used)
+    names, digests, is_used = map(column, now[:3], stored[:3])
+    return Roster(None if names is None else names.tolist(), digests, is_used, now.place)

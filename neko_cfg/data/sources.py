@@ -17,7 +17,7 @@ from .digests import row_digests, value_digests
 from .errors import DataError
 from .items import class_index
 from .pictures import upright_size
-from .types import like, size_of, with_masks
+from .types import Boxes, like, size_of, with_masks
 
 Sample = dict[str, Any]
 
@@ -30,6 +30,7 @@ class Source:
     gives_labels = True  # false if steps make them, so that they cannot be renumbered here
     is_stacked = False  # whether `__getitem__` also takes an array of indices, and gives a batch
     is_part = False  # whether it was split from a larger source
+    place: str | None = None  # the folder, if its samples are the files in one
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -83,7 +84,11 @@ class Source:
 
     def over(self, indices: Any) -> Source:
         """This source with other samples of its origin; with None, all of them."""
-        return self if indices is None else Subset(self, indices)
+        if indices is None:
+            return self
+        fewer = Subset(self, indices)
+        fewer.is_part = False  # no other part has the rest
+        return fewer
 
     def admits(self, is_left_out: Any) -> Any:
         """Which samples of the origin could join this source if they were new, given those that it must leave out."""
@@ -252,7 +257,9 @@ class Subset(Source):
 
     def over(self, indices: Any) -> Source:
         data = self.data.over(None)
-        return self._of(data, np.arange(len(data)) if indices is None else indices)
+        if indices is None:
+            return self._of(data, np.arange(len(data)))
+        return self._of(data, indices, None if self._training is None else self.data.origin()[1][self._training])
 
     def admits(self, is_left_out: Any) -> Any:
         return self.data.admits(is_left_out) & (self._training is None)
@@ -260,9 +267,9 @@ class Subset(Source):
     def training_part(self) -> Source:
         return self if self._training is None else self._of(self.data, self._training)
 
-    def _of(self, data: Source, indices: Any) -> Source:
+    def _of(self, data: Source, indices: Any, training: Any = None) -> Source:
         other = copy.copy(self)  # of the same class, in case that is the user's
-        Subset.__init__(other, data, indices)
+        Subset.__init__(other, data, indices, training)
         return other
 
 
@@ -283,18 +290,19 @@ class Joined(Source):
         sample = self.sources[which][inner]
         if self._renumbering[which] is None or "label" not in sample:
             return sample
-        return sample | {"label": self._renumbered(np.asanyarray(sample["label"]), which, np.ndim(index))}
+        has_box_labels = any(isinstance(part, Boxes) and "label" in part.labels for part in sample.values())
+        flag_axes = None if has_box_labels else np.ndim(index) + 1
+        return sample | {"label": self._renumbered(np.asanyarray(sample["label"]), which, flag_axes)}
 
-    def _renumbered(self, label: Any, which: int, batch_axes: int) -> Any:
+    def _renumbered(self, label: Any, which: int, flag_axes: int | None) -> Any:
+        """A label with `flag_axes` axes may be a flag or a share for each class. Any other holds class indices."""
         new_indices = self._renumbering[which]
-        if new_indices is None:
+        if new_indices is None or not label.size:
             return label
-        if label.ndim == batch_axes:
-            return new_indices[label]
-        if label.ndim == batch_axes + 1:
+        if label.ndim == flag_axes and label.shape[-1] == len(new_indices) and 0 <= label.min() <= label.max() <= 1:
             return label @ (new_indices[:, None] == np.arange(self.num_classes)).astype(label.dtype)
-        is_class = (label >= 0) & (label < len(new_indices))  # a mask's other values are void
-        return like(label, np.where(is_class, new_indices[np.where(is_class, label, 0)], label))
+        is_class = (label >= 0) & (label < len(new_indices))  # other values, such as -100, mean that there is none
+        return like(label, np.where(is_class, new_indices[np.where(is_class, label, 0)], label))[()]
 
     def name(self, index: int) -> str:
         which, inner = self._locate(index)
@@ -308,7 +316,7 @@ class Joined(Source):
         if key != "label":
             return np.concatenate([source.column(key) for source in self.sources])
         labels = (source.column(key) if source.labels is None else source.labels for source in self.sources)
-        return np.concatenate([self._renumbered(np.asarray(part), which, 1) for which, part in enumerate(labels)])
+        return np.concatenate([self._renumbered(np.asarray(part), which, 2) for which, part in enumerate(labels)])
 
     @property
     def is_foreign(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import reprlib
@@ -13,6 +14,7 @@ from typing import Any
 from . import context as contexts
 from .collate import Ragged, count, select, stack
 from .errors import fail
+from .learnt import learning
 from .types import like
 
 _DISPATCHED = ("encodes", "decodes")
@@ -179,8 +181,10 @@ class Transform(metaclass=_KeepsOverloads):
 
     def setup(self, items: Any = None) -> None:
         """Fit to the training items."""
+        learns = type(self).setups is not Transform.setups
         try:
-            self.setups(items)
+            with learning(self) if learns else contextlib.nullcontext():
+                self.setups(items)
         except Exception as error:
             fail(error, f"{self.name}.setups")
 

@@ -27,7 +27,7 @@ def evaluate(run: Any, overrides: Iterable[str] = (), checkpoint: str = "last", 
         losses: dict[str, LossGroup] = {}
         with contextlib.suppress(ConfigError):  # a loss may need the training data, which scoring does not
             losses = stored.assembly.losses()
-        stored.model.add_losses(loss for group in losses.values() for loss in group.values())
+        stored.model.add_losses(losses.values())
         stored.model.load_files(stored.checkpoint, only="optimizer")
         evaluations = Evaluations(stored.assembly, stored.model, stored.data, losses, Cluster())
         if not evaluations:

@@ -34,9 +34,8 @@ class StoredRun:
 
     def _recall_columns(self) -> None:
         """Format 1 stored nothing of a table's columns. The training file, if it is still there, has their names."""
-        training = RunData(self.assembly, Cluster())
         with contextlib.suppress(ConfigError):
-            training.open_training()
+            training = self.data.with_training()
             self.data.fitted, self.data.task = training.fitted, training.task
 
     def tell(self, notes: Iterable[str]) -> None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Container
-from typing import Any
+from types import MethodType
+from typing import Any, NamedTuple
 
 import mindspore
 import numpy as np
 from mindspore import nn, ops
+from mindspore.ops.function.nn_func import multi_head_attention_forward
 
 from ..backend.layers import layers_of
 from ..backend.plugin import Plugin
@@ -19,11 +21,16 @@ from ..runs.arrays import Arrays
 from .weight_files import LazyArray
 from .weights import Patterns, listed, matching
 
-_PARTS = ("lora_A", "lora_B", "lora_scale")
+_TENSORS = ("lora_A", "lora_B", "lora_scale")
+_BESIDE = "_adapter"  # an adapter of attention's own weight is the attribute of that name, followed by this
+_PROJECTIONS = ("in_proj_weight", "q_proj_weight", "k_proj_weight", "v_proj_weight")  # the first, or the other three
 
 
 class _Adapter(nn.Cell):
-    """Stands in for the operator by which a layer applies its weight, so the layer keeps its class and its keys."""
+    """The change to one weight. It may stand in for the `operator` by which a layer applies that weight.
+
+    Either way the layer keeps its class and its keys.
+    """
 
     def __init__(self, operator: Any, weight: Any, rank: int, scale: float) -> None:
         super().__init__()
@@ -33,6 +40,9 @@ class _Adapter(nn.Cell):
         self.lora_A = mindspore.Parameter(mindspore.Tensor(first, weight.dtype))
         self.lora_B = mindspore.Parameter(mindspore.Tensor(np.zeros((outputs, rank)), weight.dtype))
         self.lora_scale = variable("lora_scale", scale, weight.dtype)  # stored, so that a checkpoint can be merged
+
+    def changed(self, weight: Any) -> Any:
+        return weight + ops.MatMul()(self.lora_B * self.lora_scale, self.lora_A).reshape(weight.shape)
 
 
 class _DenseAdapter(_Adapter):
@@ -44,16 +54,99 @@ class _ConvolutionAdapter(_Adapter):
     """It changes the kernel, which is right for any groups, stride, padding and dilation."""
 
     def construct(self, x: Any, weight: Any) -> Any:
-        change = ops.MatMul()(self.lora_B * self.lora_scale, self.lora_A)
-        return self.operator(x, weight + change.reshape(weight.shape))
+        return self.operator(x, self.changed(weight))
 
 
-# Each kind of layer, the attribute that holds its operator, and what takes that one's place.
-_KINDS = {nn.Dense: ("matmul", _DenseAdapter), nn.Conv2d: ("conv2d", _ConvolutionAdapter)}
+class _Site(NamedTuple):
+    """A weight that can be adapted."""
+
+    layer: Any
+    weight_name: str
+    holder: str  # the attribute of the layer that is to hold the adapter
+    kind: type[_Adapter]
+
+    @property
+    def weight(self) -> Any:
+        return getattr(self.layer, self.weight_name)
+
+    @property
+    def adapter(self) -> Any:
+        held = getattr(self.layer, self.holder, None)
+        return held if isinstance(held, _Adapter) else None
+
+    def hold(self, value: Any) -> None:
+        if hasattr(self.layer, self.holder):
+            delattr(self.layer, self.holder)
+        setattr(self.layer, self.holder, value)
+
+
+def _sites(layer: Any) -> list[_Site]:
+    if isinstance(layer, nn.Dense):
+        return [_Site(layer, "weight", "matmul", _DenseAdapter)]
+    if isinstance(layer, nn.Conv2d):
+        return [_Site(layer, "weight", "conv2d", _ConvolutionAdapter)]
+    names = _PROJECTIONS if isinstance(layer, nn.MultiheadAttention) else ()
+    return [_Site(layer, name, name + _BESIDE, _Adapter) for name in names if getattr(layer, name) is not None]
+
+
+def _changed(weight: Any, adapter: Any) -> Any:
+    return adapter.changed(weight) if isinstance(adapter, _Adapter) else weight
+
+
+def _adapted_attention(
+    self: Any,
+    query: Any,
+    key: Any,
+    value: Any,
+    key_padding_mask: Any = None,
+    need_weights: bool = True,
+    attn_mask: Any = None,
+    average_attn_weights: bool = True,
+) -> Any:
+    """In place of the `construct` of nn.MultiheadAttention, which reads its weights itself and calls no layer."""
+    is_turned = self.batch_first and query.ndim == 3
+    if is_turned:
+        query, key, value = query.swapaxes(0, 1), key.swapaxes(0, 1), value.swapaxes(0, 1)
+    output, weights = multi_head_attention_forward(
+        query,
+        key,
+        value,
+        self.embed_dim,
+        self.num_heads,
+        _changed(self.in_proj_weight, self.in_proj_weight_adapter),
+        self.in_proj_bias,
+        self.bias_k,
+        self.bias_v,
+        self.add_zero_attn,
+        self.dropout,
+        _changed(self.out_proj.weight, self.out_proj.matmul),
+        self.out_proj.bias,
+        training=self.training,
+        key_padding_mask=key_padding_mask,
+        attn_mask=attn_mask,
+        use_separate_proj_weight=self.in_proj_weight is None,
+        q_proj_weight=_changed(self.q_proj_weight, self.q_proj_weight_adapter),
+        k_proj_weight=_changed(self.k_proj_weight, self.k_proj_weight_adapter),
+        v_proj_weight=_changed(self.v_proj_weight, self.v_proj_weight_adapter),
+        average_attn_weights=average_attn_weights,
+        dtype=self.dtype,
+    )
+    output = output.swapaxes(0, 1) if is_turned else output
+    return (output, weights) if need_weights else (output,)
+
+
+def _use_adapters(name: str, attention: Any) -> None:
+    if type(attention).construct is not nn.MultiheadAttention.construct:
+        problem = f"{name or 'the network'} is an attention with a `construct` of its own, which would pass LoRA by."
+        raise ConfigError(problem, fix="leave it out of `layers`, or train it whole with `also_train`.")
+    for holder in (weight + _BESIDE for weight in _PROJECTIONS):
+        if not hasattr(attention, holder):
+            setattr(attention, holder, None)
+    attention.construct = MethodType(_adapted_attention, attention)
 
 
 class LoRA(Plugin):
-    """Trains a change of low `rank` to each Dense and Conv2d that `layers` names, and freezes all else.
+    """Trains a change of low `rank` to each Dense, Conv2d and MultiheadAttention in `layers`, and freezes all else.
 
     The change starts at zero, and counts `alpha / rank` times; by default, once. What `also_train` names, such as a
     new head, is trained whole instead. Both take name patterns.
@@ -75,58 +168,45 @@ class LoRA(Plugin):
     def apply(self, network: Any) -> None:
         tensors, layers = tensors_of(network), layers_of(network)
         whole = {id(tensors[key]) for pattern in self.also_train for key in matching(pattern, tensors)}
-        chosen = {name: layer for name, layer in self._named(layers).items() if id(layer.weight) not in whole}
-        if not chosen:
+        sites = [(name, site) for name in self._named(layers) for site in _sites(layers[name])]
+        sites = [(name, site) for name, site in sites if id(site.weight) not in whole]
+        if not sites:
             raise ConfigError("LoRA has no layer to adapt.", fix="name one in `layers` that `also_train` does not.")
-        if twice := [name for name, layer in chosen.items() if _adapter_of(layer) is not None]:
+        if twice := [name for name, site in sites if site.adapter is not None]:
             raise ConfigError(f"{twice[0]} has a LoRA already.", fix="give each LoRA layers of its own.")
         if not any(isinstance(layer, _Adapter) for layer in layers.values()):
             for parameter in network.get_parameters():
                 parameter.requires_grad = parameter.requires_grad and id(parameter) in whole
         elif whole:
             raise ConfigError("an earlier LoRA has frozen the network.", fix="give `also_train` to the first one.")
-        for name, layer in chosen.items():
-            attribute, kind = _kind_of(layer)
-            adapter = kind(getattr(layer, attribute), layer.weight, self.rank, self.alpha / self.rank)
-            _set_operator(layer, adapter)
-            for part in _PARTS:  # two parameters of one name cannot be in one graph
-                getattr(adapter, part).name = f"{name}.{attribute}.{part}".lstrip(".")
+        adapted = {id(site.layer) for _, site in sites}
+        for name, layer in layers.items():
+            if isinstance(layer, nn.MultiheadAttention) and adapted & {id(layer), id(layer.out_proj)}:
+                _use_adapters(name, layer)
+        for name, site in sites:
+            site.hold(site.kind(getattr(site.layer, site.holder), site.weight, self.rank, self.alpha / self.rank))
+            for tensor in _TENSORS:  # two parameters of one name cannot be in one graph
+                getattr(site.adapter, tensor).name = f"{name}.{site.holder}.{tensor}".lstrip(".")
 
-    def _named(self, layers: dict[str, Any]) -> dict[str, Any]:
-        # That attention reads its output layer's weight itself, and would pass the adapter by.
-        unused = {id(layer.out_proj) for layer in layers.values() if isinstance(layer, nn.MultiheadAttention)}
-        adaptable = [
-            name for name, layer in layers.items() if isinstance(layer, tuple(_KINDS)) and id(layer) not in unused
-        ]
+    def _named(self, layers: dict[str, Any]) -> list[str]:
+        adaptable = [name for name, layer in layers.items() if _sites(layer)]
         try:
             names = {name for pattern in self.layers for name in matching(pattern, adaptable)}
         except ConfigError as error:
             raise ConfigError(f"among the layers that LoRA can adapt, {error.problem}", fix=error.fix) from None
-        return {name: layers[name] for name in adaptable if name in names}
+        return [name for name in adaptable if name in names]
 
     def merge(self, network: Any) -> None:
         for layer in layers_of(network).values():
-            if (adapter := _adapter_of(layer)) is not None:
-                weight = _merged(layer.weight.asnumpy(), *(getattr(adapter, part).asnumpy() for part in _PARTS))
-                # A new parameter, since another layer may share the old one.
-                tensor, name = mindspore.Tensor(weight, layer.weight.dtype), f"{adapter.lora_A.name}.merged"
-                layer.weight = mindspore.Parameter(tensor, name)
-                _set_operator(layer, adapter.operator)
-
-
-def _kind_of(layer: Any) -> Any:
-    return next((entry for kind, entry in _KINDS.items() if isinstance(layer, kind)), None)
-
-
-def _adapter_of(layer: Any) -> Any:
-    operator = getattr(layer, kind[0]) if (kind := _kind_of(layer)) else None
-    return operator if isinstance(operator, _Adapter) else None
-
-
-def _set_operator(layer: Any, operator: Any) -> None:
-    attribute, _ = _kind_of(layer)
-    delattr(layer, attribute)
-    setattr(layer, attribute, operator)
+            for site in _sites(layer):
+                if (adapter := site.adapter) is not None:
+                    weight = _merged(site.weight.asnumpy(), *(getattr(adapter, one).asnumpy() for one in _TENSORS))
+                    # A new parameter, since another layer may share the old one.
+                    tensor, name = mindspore.Tensor(weight, site.weight.dtype), f"{adapter.lora_A.name}.merged"
+                    setattr(layer, site.weight_name, mindspore.Parameter(tensor, name))
+                    site.hold(adapter.operator)
+            if getattr(layer.construct, "__func__", None) is _adapted_attention:
+                del layer.construct
 
 
 def _merged(weight: Any, first: Any, second: Any, scale: Any) -> Any:
@@ -138,9 +218,10 @@ def with_adapters_merged(arrays: Arrays, kept: Container[str]) -> dict[str, Any]
     """Stored weights with each adapter folded into its layer's, but for those whose keys are `kept`."""
     merged = dict(arrays)
     for key in arrays:
-        if key.endswith(f".{_PARTS[0]}") and key not in kept:
-            *layer, operator, _ = key.split(".")
-            weight, parts = ".".join([*layer, "weight"]), [".".join([*layer, operator, part]) for part in _PARTS]
+        if key.endswith(f".{_TENSORS[0]}") and key not in kept:
+            *layer, holder, _ = key.split(".")
+            weight = ".".join([*layer, holder.removesuffix(_BESIDE) if holder.endswith(_BESIDE) else "weight"])
+            parts = [".".join([*layer, holder, tensor]) for tensor in _TENSORS]
             if all(one in arrays for one in (weight, *parts)):
                 read = functools.partial(_merged, arrays[weight], *map(merged.pop, parts))
                 merged[weight] = LazyArray(arrays[weight].shape, read)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import mindspore
@@ -21,12 +21,14 @@ from .ema import MovingAverage
 from .stem_pool import stem_pool_of
 from .switches import Switches
 from .weights import Patterns, fill, listed, matching
-from .wrapper import BaseWrapper
+from .wrapper import BaseWrapper, DistillationWrapper
 
 
 class Model:
     def __init__(self, wrapper: BaseWrapper, plugins: dict[str, Plugin], seed: int, rank: int) -> None:
         self.wrapper, self.network, self.plugins = wrapper, wrapper.named_network(), plugins
+        if isinstance(wrapper, DistillationWrapper):
+            wrapper.require_followed()
         # Two networks from one recipe have the same names, which would collide in one graph.
         for name, parameter in wrapper.parameters_and_names():
             parameter.name = name
@@ -37,9 +39,9 @@ class Model:
         self._untrained_as_built: set[int] = set()
         self.switches = Switches({})
 
-    def add_losses(self, losses: Iterable[Any]) -> None:
-        """Losses have modes, draws and sometimes weights, too."""
-        self.losses = list({id(loss): loss for loss in losses}.values())
+    def add_losses(self, groups: Iterable[Mapping[str, Any]]) -> None:
+        """Those of each phase. Losses have modes, draws and sometimes weights, too."""
+        self.losses = list({id(loss): loss for group in groups for loss in group.values()}.values())
         for loss in self.losses:
             self.randomness.apply(loss)
 

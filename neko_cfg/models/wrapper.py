@@ -120,6 +120,13 @@ class DistillationWrapper(SingleWrapper):
     def after_update(self) -> Any:
         return True if self.average is None else self.average()
 
+    def require_followed(self) -> None:
+        """A teacher that is a moving average has no place for what a plug-in adds to the student."""
+        followed = {id(source) for source, _ in self.average.pairs} if self.average is not None else None
+        if followed is not None and not followed >= set(map(id, self.model.trainable_params())):
+            problem = "a plug-in has added weights to the student, which a teacher with ema_decay cannot follow."
+            raise ConfigError(problem, fix="leave out the plug-in, or give a trained teacher with teacher_weights.")
+
     def set_train(self, mode: bool = True) -> Any:
         super().set_train(mode)
         self.teacher.set_train(False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from ..config.partials import as_object
 from ..config.view import error_at
 from ..data.collate import for_network
 from ..data.dataset import BaseDataset
+from ..data.errors import DataError
 from ..data.items import common_classes
+from ..data.learnt import learnt_by, restore_learnt
 from ..data.lists import as_loader
 from ..data.loader import Loader, MindSporeLoader
-from ..data.overlap import trained_on, unseen
-from ..data.roster import Roster
+from ..data.overlap import leave_out_trained
+from ..data.roster import OtherSide, Roster
 from ..data.task import task_of
 from ..models.heads import classes_for
 from ..models.seen import seen_by
@@ -26,6 +29,11 @@ from .assembly import Assembly
 
 def _sources(dataset: Any) -> list[Any]:
     return list(dataset.sources.values()) if isinstance(dataset, BaseDataset) else []
+
+
+def _digest_of_items(dataset: BaseDataset) -> int:
+    digests = (source.origin()[0].identity[1] for source in dataset.sources.values())
+    return sum(int(some.sum()) for some in digests if some is not None)
 
 
 class RunData:
@@ -44,7 +52,8 @@ class RunData:
         self.task: dict[str, Any] | None = None  # how to predict for new samples, if the data says
         self._rosters: dict[str, dict[str, dict[str, Roster]]] = {"training": {}, "evaluation": {}}  # as stored
         self._format_1_samples: list[int] | None = None
-        self._seen_before: list[Any] = []  # digests of what the loaded weights were trained on
+        self._seen_before: list[Roster] = []  # what the loaded weights were trained on
+        self.learnt: dict[str, dict[str, Any]] = {"training": {}, "evaluation": {}}  # in `setups`, by each dataset
 
     def open_training(self, wrapper: Any = None) -> None:
         """A head that `wrapper` has loaded from a run decides how the classes are numbered."""
@@ -54,6 +63,7 @@ class RunData:
                 if (dataset := as_object(assembly.get(*path))) is not None:
                     loaders[name] = self._loader(dataset, True, seed=(assembly.seed, len(loaders)))
                     self._fit(loaders[name].dataset)
+                    self.use_learnt("training", name, loaders[name].dataset)
                     if not loaders[name].is_stream:
                         len(loaders[name])
         if not loaders:
@@ -72,23 +82,31 @@ class RunData:
 
     def open_evaluation(self, name: str, dataset: Any) -> Loader:
         self.evaluation[name] = loader = self._loader(dataset, False)
-        if not began_in_format_1():  # such a run must open as it was
-            self._look_for_leaks(name, loader.dataset)
+        loader.require_end()
+        if isinstance(loader.dataset, BaseDataset) and not (loader.dataset.allow_overlap or began_in_format_1()):
+            training = [source for one in self.training.values() for source in _sources(one.dataset)]
+            self._note("evaluation", name, leave_out_trained(loader.dataset, training, self._seen_before))
         self._restore("evaluation", name, loader)
         return loader
 
-    def _look_for_leaks(self, name: str, dataset: Any) -> None:
-        if self._seen_before and _sources(dataset):
-            count, digests = len(dataset), np.concatenate(self._seen_before)
-            dataset.sources = {key: unseen(source, digests) for key, source in dataset.sources.items()}
-            dataset.use_classes(dataset.classes or [])
-            if len(dataset) < count:
-                problem = f"the loaded weights were trained on {count - len(dataset)} of its {count} samples"
-                self.notes.append(f"The evaluation data {name} is cut short: {problem}.".replace("  ", " "))
-        training = [source for loader in self.training.values() for source in _sources(loader.dataset)]
-        if shared := [sample for source in _sources(dataset) for sample in trained_on(source, training)]:
-            problem = f"{len(shared)} of its {len(dataset)} samples are trained on, such as {shared[0]}"
-            self.notes.append(f"The evaluation data {name} will score too well: {problem}.".replace("  ", " "))
+    def _note(self, role: str, name: str, remarks: Iterable[str]) -> None:
+        self.notes += [f"The {role} data{name and ' '}{name}: {remark}" for remark in remarks]
+
+    def use_learnt(self, role: str, name: str, dataset: Any) -> None:
+        """Give a dataset's steps what their `setups` learnt when the run began, or note that if this is the time."""
+        if not isinstance(dataset, BaseDataset):
+            return
+        steps, stored = dataset.all_steps(), self.learnt[role].get(name)
+        if stored is None:
+            if learnt := learnt_by(steps):
+                self.learnt[role][name] = {"steps": learnt, "items": _digest_of_items(dataset)}
+            return
+        unstored = [step for step, values in stored["steps"].items() if values is None]
+        if unstored and stored["items"] != _digest_of_items(dataset):
+            problem = f"the items have changed, and the run could not store what {unstored[0]}.setups learnt from them."
+            fix = "Restore them. For later runs, have it keep numbers, texts and arrays, or lists and dicts of them."
+            raise DataError(f"{problem} {fix}")
+        restore_learnt(steps, stored["steps"])
 
     def _loader(self, dataset: Any, training: bool, **options: Any) -> Loader:
         return as_loader(dataset, training, **options, **self._options)
@@ -104,26 +122,50 @@ class RunData:
         """Give a dataset the run's samples, classes and fitted state."""
         dataset = loader.dataset
         if isinstance(dataset, BaseDataset) and self._rosters["training"]:
-            others = self._rosters["evaluation" if role == "training" else "training"].values()
-            used = [roster.used_digests for rosters in others for roster in rosters.values()]
-            barred = np.concatenate([np.zeros(0, np.uint64), *used])
-            for changes in dataset.use_rosters(self._rosters[role].get(name, {}), barred):
-                self.notes.append(f"The {role} data {name} has changed: {changes}.".replace("  ", " "))
+            changes = dataset.use_rosters(self._rosters[role].get(name, {}), self._other_side(role, dataset))
+            self._note(role, name, (f"{change}." for change in changes))
         elif isinstance(dataset, BaseDataset) and self._format_1_samples is not None:
             self._require_same_split(dataset, self._format_1_samples)
         self._use_classes(loader)
+        self.use_learnt(role, name, dataset)
         if hasattr(dataset, "use_fitted"):
             dataset.use_fitted(self.fitted, fit_others=role == "training" or self._format_1_samples is not None)
+
+    def _other_side(self, role: str, dataset: BaseDataset) -> OtherSide:
+        """Training data is restored first, so what it has now counts against the evaluation data."""
+        if dataset.allow_overlap:
+            return OtherSide()
+        others = self._rosters["evaluation"] if role == "training" else self._current_rosters("training")
+        used = [roster.used_digests for rosters in others.values() for roster in rosters.values()]
+        side = OtherSide(np.concatenate([np.zeros(0, np.uint64), *used]))
+        return side if role == "training" else side._replace(has_lost_files=self._has_lost_training_files)
+
+    def _has_lost_training_files(self) -> bool:
+        try:
+            loaders = self.with_training().training
+            if not self.training:
+                for name, loader in loaders.items():
+                    if isinstance(loader.dataset, BaseDataset):
+                        loader.dataset.use_rosters(self._rosters["training"].get(name, {}), OtherSide())
+        except (ConfigError, DataError):  # they are gone altogether
+            return True
+        return any(getattr(loader.dataset, "has_lost_files", False) for loader in loaders.values())
+
+    def with_training(self) -> RunData:
+        """This or, in inference, another that has opened the training data."""
+        if self.training:
+            return self
+        data = RunData(self._assembly, self._cluster)
+        data.open_training()
+        return data
 
     def _require_same_split(self, dataset: BaseDataset, counts: list[int]) -> None:
         """Format 1 stored only how many samples there were. A split of any other number would be another split."""
         parts = [source for source in dataset.sources.values() if source.is_part]
         if not parts or (not self.training and sum(len(part.training_part()) for part in parts) in counts):
             return
-        data = self if self.training else RunData(self._assembly, self._cluster)
-        if not data.training:
-            data.open_training()
-        now = [len(loader.dataset) for loader in data.training.values() if isinstance(loader.dataset, BaseDataset)]
+        loaders = self.with_training().training.values()
+        now = [len(loader.dataset) for loader in loaders if isinstance(loader.dataset, BaseDataset)]
         if now != counts:
             problem = (
                 f"the run trained on {counts} samples and there are now {now}, so its split cannot be found again."
@@ -140,24 +182,35 @@ class RunData:
 
     def inexact_parts(self) -> list[str]:
         """What has random state that no checkpoint can hold."""
-        names = [name for name, loader in self.training.items() if isinstance(loader, MindSporeLoader)]
-        return [f"the mindspore.dataset object {name}" for name in names]
+        parts = []
+        for name, loader in self.training.items():
+            if isinstance(loader, MindSporeLoader):
+                parts.append(f"the mindspore.dataset object {name}")
+            elif loader.is_stream and not loader.dataset.stream.repeatable:
+                parts.append(f"the stream {name}")
+        return parts
 
     def state_dict(self) -> dict[str, Any]:
         state = {"classes": self.classes, "is_multi_label": self.is_multi_label, "inputs": self.inputs}
         return state | {
             "fitted": self.fitted,
+            "learnt": self.learnt,
             "task": self.task,
+            "loaders": {name: loader.state_dict() for name, loader in self.training.items()},
             "samples": {role: self._samples(role) for role in self._rosters},
         }
 
     def _samples(self, role: str) -> dict[str, Any]:
+        rosters = self._current_rosters(role)
+        return {name: {key: roster._asdict() for key, roster in own.items()} for name, own in rosters.items()}
+
+    def _current_rosters(self, role: str) -> dict[str, dict[str, Roster]]:
         """A dataset that the config no longer has stays on record, since it was trained on or held out."""
         rosters = dict(self._rosters[role])
         for name, loader in getattr(self, role).items():
             if isinstance(loader.dataset, BaseDataset):
                 rosters[name] = rosters.get(name, {}) | loader.dataset.rosters()
-        return {name: {key: roster._asdict() for key, roster in own.items()} for name, own in rosters.items()}
+        return rosters
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if self.training and not set(self.classes or ()) <= set(state["classes"] or ()):
@@ -165,7 +218,9 @@ class RunData:
             raise ConfigError(problem, fix="restore them, or start a new run from this one with load_weights.")
         self.classes, self.is_multi_label, self.inputs = state["classes"], state["is_multi_label"], state["inputs"]
         self.fitted, self._format_1_samples = self.fitted | state.get("fitted", {}), state.get("format_1_samples")
-        self.task = state.get("task") or self.task
+        self.task, self.learnt = state.get("task") or self.task, state.get("learnt", self.learnt)
+        for name, loader in self.training.items():
+            loader.load_state_dict(state.get("loaders", {}).get(name, {}))
         for role, datasets in state.get("samples", {}).items():
             self._rosters[role] = {
                 name: {key: Roster(**roster) for key, roster in own.items()} for name, own in datasets.items()

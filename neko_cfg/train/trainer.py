@@ -43,7 +43,7 @@ class Trainer:
         self.data.open_training(model.wrapper)
         self.feed = Feed(self.data.training, settings.gradient_accumulation_steps)
         losses = assembly.losses()
-        model.add_losses(loss for group in losses.values() for loss in group.values())
+        model.add_losses(losses.values())
         self.evaluations = Evaluations(assembly, model, self.data, losses, cluster)
         with assembly.blaming("train", "freeze"):
             model.tensors(settings.freeze)

@@ -34,3 +34,26 @@ def test_a_sample_may_have_no_box():
 def test_whole_numbers_never_wrap(key, dtype):
     assert for_network({key: np.array([1, 3_000_000_000], dtype)})[key].tolist() == [1, 3_000_000_000]
     assert for_network({"label": np.array([1, 2], dtype)})["label"].dtype == np.int32
+
+
+def test_padding_cuts_no_fraction_off_a_shorter_sample():
+    samples = [dict(input=[1, 2, 3]), dict(input=[0.5]), dict(input=[])]
+    batch = D.Loader(D.BaseDataset(samples, batch_handler=D.Pad()), training=False).one_batch()
+    assert batch["input"].tolist() == [[1, 2, 3], [0.5, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "sample, expected",
+    [
+        (dict(label=-100), -100),
+        (dict(label=-1), -1),
+        (dict(label=np.float32([1, 0])), [0, 0, 1]),
+        (dict(label=np.array([1, -100, 0])), [1, -100, 2]),
+        (dict(label=np.array([1, 0]), boxes=D.Boxes([[0, 0, 1, 1]] * 2, labels="label")), [1, 2]),
+    ],
+)
+def test_renumbering_keeps_ignored_labels_and_tells_flags_from_indices(sample, expected):
+    source = D.IndexSource([sample])
+    source.classes = ["dog", "cat"]
+    (dataset := D.BaseDataset(source)).use_classes(["ant", "cat", "dog"])
+    assert dataset[0]["label"].tolist() == expected

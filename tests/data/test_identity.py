@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from sklearn.model_selection import TimeSeriesSplit
 
+from neko_cfg import ConfigError
 from neko_cfg import data as D
+from neko_cfg.data.roster import OtherSide
 from neko_cfg.train import evaluate, resume, train
 
 CONFIG = """
@@ -77,16 +79,76 @@ def test_a_run_keeps_its_split_when_files_are_added_removed_and_renumbered(work,
     assert (taken("trained.txt") & held, taken("scored.txt")) == (set(), held)
 
 
-def test_a_file_that_changes_folders_serves_neither_side(work):
+def two_folders(work, *more):
     for number in range(12):
         photo(f"{'fit' if number < 8 else 'held'}/{'ab'[number % 2]}/{number}.png", number)
+    for path, number in more:
+        photo(path, number)
     train(work.write("c.py", CONFIG.format("ImageFolderSource('fit')", "ImageFolderSource('held')")))
-    taken("trained.txt"), taken("scored.txt")
-    shutil.move("fit/a/0.png", "held/a")
+    return taken("trained.txt"), taken("scored.txt")
+
+
+def test_a_file_that_changes_folders_serves_neither_side(work):
+    two_folders(work)
+    shutil.copy("fit/a/0.png", "held/a")
     shutil.move("held/a/8.png", "fit/a")
     photo("held/a/new.png", 99)
+    for folder in ("fit", "held"):
+        photo(f"{folder}/a/both.png", 77)
     resume("run", ["train.train_epochs=2"])
-    assert (taken("trained.txt"), taken("scored.txt")) == (set(range(1, 8)), {9, 10, 11, 99})
+    assert (taken("trained.txt"), taken("scored.txt")) == ({*range(8), 77}, {9, 10, 11, 99})
+    evaluate("run")
+    assert taken("scored.txt") == {9, 10, 11, 99}
+
+
+def test_a_file_that_both_folders_have_is_not_scored(work, capfd):
+    assert two_folders(work, ("held/a/copy.png", 2)) == (set(range(8)), {8, 9, 10, 11})
+    assert "1 of its 5 samples are not scored" in capfd.readouterr().out
+    for number in (4, 50):
+        photo(f"other/a/{number}.png", number)
+    for overrides, expected in [([], {8, 9, 10, 11}), (["evaluator.dataset.source.root=other"], {50})]:
+        evaluate("run", overrides)
+        assert taken("scored.txt") == expected
+    train("c.py", ["exp_dir=whole", "+evaluator.dataset.allow_overlap=True"])
+    assert taken("scored.txt") == {2, 8, 9, 10, 11}
+
+
+def test_a_copy_of_the_training_folder_is_refused_and_the_folder_itself_is_scored(work):
+    two_folders(work)
+    shutil.copytree("fit", "copy")
+    with pytest.raises(ConfigError, match=r"trained on every sample[^$]*allow_overlap"):
+        train("c.py", ["exp_dir=again", "evaluator.dataset.source.root=copy"])
+    train("c.py", ["exp_dir=again", "evaluator.dataset.source.root=fit"])
+    assert taken("scored.txt") == set(range(8))
+
+
+def test_a_training_file_that_is_moved_renamed_and_edited_is_not_scored(work, capfd):
+    two_folders(work)
+    photo("held/a/new.png", 99)
+    evaluate("run")
+    assert taken("scored.txt") == {8, 9, 10, 11, 99}
+    os.remove("held/a/new.png"), os.remove("fit/a/0.png")
+    photo("held/a/retouched.png", 100)
+    for action in (lambda: evaluate("run"), lambda: resume("run", ["train.train_epochs=2"]), lambda: evaluate("run")):
+        action()
+        assert taken("scored.txt") == {8, 9, 10, 11}
+    assert "training files are missing (a/retouched.png)" in capfd.readouterr().err
+    evaluate("run", ["+evaluator.dataset.allow_overlap=True"])
+    assert 100 in taken("scored.txt")
+
+
+def test_a_split_folder_whose_files_are_all_renamed_and_edited_is_refused(work):
+    def fill(start):
+        for number in range(start, start + 10):
+            photo(f"all/{'ab'[number % 2]}/{number}.png", number)
+
+    fill(0)
+    train(work.write("c.py", CONFIG.format(*(f"Split(ImageFolderSource('all'), {side})" for side in (True, False)))))
+    shutil.rmtree("all"), fill(100), taken("scored.txt")
+    with pytest.raises(ConfigError, match="may have trained on any"):
+        evaluate("run")
+    os.rename("all", "other")
+    assert evaluate("run", ["evaluator.dataset.source.data.root=other"]).samples == 2
 
 
 def rows(values, **options):
@@ -102,7 +164,7 @@ def members(dataset):
 def test_rows_keep_their_sides_after_any_edit(edited, options):
     before, now = [[rows(data, train=side, **options) for side in (True, False)] for data in (range(50), edited[:58])]
     for old, new in zip(before, now, strict=True):
-        new.use_rosters(old.rosters(), [])
+        new.use_rosters(old.rosters(), OtherSide())
     held = members(before[1]) & set(edited[:58])
     assert (members(now[1]), members(now[0]) & held) == (held, set())
     assert members(now[0]) >= members(before[0]) & set(edited[:58])
@@ -115,7 +177,7 @@ def test_a_split_of_nameless_samples_is_refused_once_their_number_changes():
         return D.BaseDataset(D.Split(range(count)))
 
     with pytest.raises(D.DataError, match="sample_names"):
-        dataset(11).use_rosters(dataset(10).rosters(), [])
+        dataset(11).use_rosters(dataset(10).rosters(), OtherSide())
 
 
 def test_folds_hold_each_sample_out_once_with_its_group_and_classes_in_proportion():

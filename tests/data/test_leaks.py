@@ -10,7 +10,8 @@ from PIL import Image
 
 from neko_cfg import data as D
 from neko_cfg.config.errors import ConfigError
-from neko_cfg.data.overlap import trained_on
+from neko_cfg.data.overlap import leave_out_trained, trained_on
+from neko_cfg.data.roster import OtherSide, Roster
 from neko_cfg.runs.inputs import Inputs
 from neko_cfg.train import evaluate, train
 
@@ -36,7 +37,7 @@ def test_a_run_whose_splits_overlap_is_refused(work):
 @pytest.mark.parametrize("options", [dict(seed=1), dict(valid_fraction=0.3), dict(folds=4), dict(order=True)])
 @pytest.mark.parametrize("make", [lambda: D.ArraySource(input=np.arange(40)), lambda: range(40)])
 def test_splits_with_different_options_are_refused(make, options):
-    assert not trained_on(D.Split(make(), False, **options), [D.Split(make(), True, **options)])
+    assert not trained_on(D.Split(make(), False, **options), [D.Split(make(), True, **options)]).any()
     with pytest.raises(D.DataError, match="the same valid_fraction"):
         trained_on(D.IndexSource(D.Split(make(), False, **options)), [D.Split(make(), True)])
 
@@ -45,13 +46,34 @@ def test_nested_splits_other_data_and_scoring_the_training_part_are_accepted():
     rows, others = (D.ArraySource(input=np.arange(40) + start) for start in (0, 100))
     training = D.Split(rest := D.Split(rows, True, seed=5), True)
     for scored in (D.Split(rest, False), D.Split(rows, False, seed=5), D.Split(others, False), training):
-        assert not trained_on(scored, [training])
+        assert not trained_on(scored, [training]).any()
 
 
-def test_shared_samples_are_named_where_that_may_be_meant(work):
+def test_shared_samples_are_found_unless_they_train_without_labels(work):
     training, held = photos("fit", range(10)), photos("held", range(9, 13), "other {}.png")
-    assert trained_on(held, [training]) == [str(Path("held/b/other 9.png"))]
-    assert len(trained_on(D.Split(training, False), [training])) == 2
+    assert np.array(shown(held))[trained_on(held, [training])].tolist() == [9]
+    assert trained_on(D.Split(training, False), [training]).tolist() == [True, True]
+    assert not trained_on(held, [D.UnlabelledSource("fit")]).any()
+
+
+def test_a_part_that_has_lost_samples_is_still_held_out(work):
+    whole = photos("all", range(30))
+    held = D.BaseDataset(D.Split(whole, False))
+    first, *others = shown(held.source)
+    leave_out_trained(held, [photos("extra", [first])], [])
+    assert shown(held.source) == others
+    assert not held.sources["source"].admits(np.zeros(30, bool)).any()
+
+
+def test_loaded_weights_are_not_scored_on_edited_copies_of_their_training_files(work):
+    training = D.Split(photos("small", range(30)), True)
+    whole = photos("large", range(60))
+    for index, number in enumerate(shown(whole)):
+        Image.new("RGB", (4, 4), (0, 0, number)).save(whole.name(index))
+    held = D.BaseDataset(D.Split(D.ImageFolderSource("large"), False))
+    before = set(shown(held.source))
+    leave_out_trained(held, [], [Roster.of(training)])
+    assert set(shown(held.source)) == before - set(shown(training)) != before
 
 
 @pytest.mark.parametrize("options", [{}, dict(folds=3, fold=1)])
@@ -82,7 +104,7 @@ def test_files_keep_their_sides_when_they_are_converted(work):
     expected, rosters = [set(shown(one.source)) for one in before], [one.rosters() for one in before]
     shutil.rmtree("all")
     for side, roster, numbers in zip((True, False), rosters, (expected[0] | {30}, expected[1]), strict=True):
-        (now := D.BaseDataset(D.Split(photos("all", range(31), "{}.bmp"), side))).use_rosters(roster, [])
+        (now := D.BaseDataset(D.Split(photos("all", range(31), "{}.bmp"), side))).use_rosters(roster, OtherSide())
         assert set(shown(now.source)) == numbers
 
 

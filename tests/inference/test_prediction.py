@@ -160,6 +160,50 @@ def test_a_path_an_image_and_an_array_agree_though_a_step_reads_the_label(runs, 
     assert json.loads(capsys.readouterr().out).items() > released._asdict().items()
 
 
+CENTRED = """
+class Centre(Transform):
+    order = 20
+    def setups(self, items):
+        self.mean = KEPT(np.mean([np.asarray(item, "float32") for item in items], 0))
+    def encodes(self, image: TensorImage):
+        return image - np.asarray(self.mean, "float32")
+"""
+
+
+def fastai_run(runs, dataset="data", kept="np.asarray"):
+    for number in range(6):
+        Image.new("L", (2, 2), 40 * number).save(runs.work.write(f"photos/{'abc'[number % 3]}/{number}.png", b""))
+    runs.work.write("centred.py", f"from collections import deque\nfrom small import *\nKEPT = {kept}\n{CENTRED}")
+    body = f"""
+        items, steps = get_image_files('photos'), [PILImage.create, ToTensor(), IntToFloatTensor(), Centre()]
+        data = Datasets(items, [steps, [parent_label, Categorize()]], ([0, 2, 4], [1, 3]))
+        return dict(_base_='base.py', model=dict(wrapper=MLP(12, 3)), train=dict(train_epochs=1, compile=False),
+            data_train=dict(one='---', two=data), evaluator=Evaluator({dataset}, _replace_=True))"""
+    trainer = train(runs.work.python(body, "from centred import *"))
+    Image.new("L", (2, 2), 200).save("new.png")
+    pixels = np.full((1, 3, 2, 2), (200 - 40) / 255, "float32")  # the training images are 0, 40 and 80
+    return trainer, trainer.model.outputs({"image": pixels})["pred"][0]
+
+
+@pytest.mark.parametrize("dataset", ["data", "data.dataloaders(bs=2)", "TfmdDL(data.valid)"])
+def test_fastai_lists_predict_with_what_they_learnt_and_no_training_file(runs, dataset):
+    trainer, expected = fastai_run(runs, dataset)
+    Image.new("L", (2, 2), 255).save("photos/a/0.png")
+    assert evaluate(trainer.folder.path)["loss"] == pytest.approx(trainer.latest["eval/loss"])
+    shutil.rmtree("photos")
+    predictor = load_run(trainer.folder.path)
+    for _ in range(2):
+        assert predictor("new.png")[0].output == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_step_whose_learning_cannot_be_stored_needs_the_very_same_items(runs):
+    trainer, expected = fastai_run(runs, kept="deque")
+    assert load_run(trainer.folder.path)("new.png")[0].output == pytest.approx(expected, abs=1e-5)
+    Image.new("L", (2, 2), 255).save("photos/a/0.png")
+    with pytest.raises(DataError, match="Centre.setups"):
+        load_run(trainer.folder.path)("new.png")
+
+
 def test_no_answer_rests_on_an_invented_label(runs):
     with pytest.raises(DataError, match="label"):
         load_run(picture_run(runs, "leak"))("photos")

@@ -46,6 +46,57 @@ def test_it_starts_as_the_identity_and_then_adds_the_scaled_product():
     np.testing.assert_allclose(network(x).asnumpy(), plain(x).asnumpy(), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("options", "layers", "count"),
+    [(dict(batch_first=True), "*", 2), (dict(kdim=6, vdim=6, add_bias_kv=True), "*", 4), ({}, "out_proj", 1)],
+)
+def test_attention_acts_as_the_stock_layer_with_the_changed_weights(options, layers, count):
+    network, plain = (nn.MultiheadAttention(4, 2, **options) for _ in range(2))
+    generator, base = np.random.default_rng(0), arrays_of(tensors_of(network))
+    query, key = (mindspore.Tensor(generator.normal(size=(3, 3, side)), mindspore.float32) for side in (4, plain.kdim))
+    (lora := LoRA(layers, rank=2, alpha=3)).apply(network)
+    tensors = tensors_of(network)
+    assert len(network.trainable_params()) == 2 * count
+    for holder in (key.removesuffix(".lora_B") for key in tensors if key.endswith("lora_B")):
+        assign(second := tensors[f"{holder}.lora_B"], generator.normal(size=second.shape))
+        weight = holder.removesuffix("_adapter").replace("matmul", "weight")
+        base[weight] += 1.5 * second.asnumpy() @ tensors[f"{holder}.lora_A"].asnumpy()
+    for name, tensor in tensors_of(plain).items():
+        assign(tensor, base[name])
+    for _ in ("adapted", "merged"):
+        for given, expected in zip(network(query, key, key), plain(query, key, key), strict=True):
+            np.testing.assert_allclose(given.asnumpy(), expected.asnumpy(), atol=1e-5)
+        lora.merge(network)
+    assert tensors_of(network).keys() == base.keys()
+
+
+def test_attention_is_adapted_in_the_compiled_step_and_merged_when_it_is_loaded(runs):
+    above = """
+class Attending(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(2, 1, batch_first=True)
+    def construct(self, x):
+        x = x.reshape(-1, 2, 2)
+        return self.attention(x, x, x)[0].reshape(-1, 4)[:, :3]
+"""
+    runs.work.write("attending.py", f"from mindspore import nn\n{above}")
+    body = "model=dict(wrapper=Attending(_replace_=True), plugins=dict(lora=LoRA(rank=2))), evaluator=None"
+    trainer = runs.train(body, "from attending import Attending", ["train.train_epochs=1"])
+    stored, x = runs.weights(trainer), np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
+    assert trainer.phases.is_compiled
+    assert all(stored[f"attention.{holder}.lora_B"].any() for holder in ("in_proj_weight_adapter", "out_proj.matmul"))
+    loaded = load_weights(type(trainer.model.network)(), trainer.folder.path)
+    np.testing.assert_allclose(
+        loaded(mindspore.Tensor(x)).asnumpy(), trainer.model.outputs({"input": x})["pred"], atol=1e-5
+    )
+
+
+def test_a_teacher_that_could_not_follow_the_adapter_is_refused(runs):
+    wrapper = "DistillationWrapper(MLP(4, 3), MLP(4, 3), ema_decay=0.9, _replace_=True)"
+    runs.work.refusal(lambda: runs.train(f"model=dict(wrapper={wrapper}, plugins=dict(a=LoRA()))"), "cannot follow")
+
+
 def test_two_adapters_both_train():
     network = MLP(4, 3, [8])
     LoRA("body", rank=1).apply(network)
@@ -56,7 +107,9 @@ def test_two_adapters_both_train():
 def test_what_cannot_be_adapted_is_refused(work):
     work.refusal(lambda: LoRA("haed").apply(MLP(4, 3)), "'haed' matches nothing", "'head'")
     work.refusal(lambda: LoRA("head", also_train="head").apply(MLP(4, 3)), "no layer")
-    work.refusal(lambda: LoRA("self_attn").apply(nn.TransformerEncoderLayer(4, 2, 8)), "can adapt")
+    work.refusal(lambda: LoRA("norm1").apply(nn.TransformerEncoderLayer(4, 2, 8)), "can adapt")
+    own = type("Own", (nn.MultiheadAttention,), {"construct": lambda self, x: x})
+    work.refusal(lambda: LoRA().apply(own(4, 2)), "`construct` of its own")
     work.refusal(lambda: LoRA(rank=0), "rank")
     LoRA().apply(network := MLP(4, 3))
     work.refusal(lambda: LoRA("head").apply(network), "already")

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..collate import as_dict
 from ..context import sample_keys, seeded_globals
+from ..digests import value_digests
 from ..errors import DataError, fail
 from ..items import class_index
 from ..sources import Sample, Source, Stream
@@ -33,11 +34,17 @@ class StreamSource(Stream):
 
     A function with a parameter `epoch` gets that number, from 0. Python's and NumPy's global generators are seeded
     for it. In training, each sample is drawn from the next `shuffle_buffer`. An epoch ends with the generator, or after
-    `limit` samples. Labels may be names or indices of `classes`.
+    `limit` samples. Labels may be names or indices of `classes`. A resume is refused if the function then gives other
+    samples than before, unless `repeatable` is false.
     """
 
     def __init__(
-        self, function: Any, shuffle_buffer: int = 0, limit: int | None = None, classes: Sequence[Any] | None = None
+        self,
+        function: Any,
+        shuffle_buffer: int = 0,
+        limit: int | None = None,
+        classes: Sequence[Any] | None = None,
+        repeatable: bool = True,
     ) -> None:
         if isinstance(function, Iterator) or not (callable(function) or isinstance(function, Iterable)):
             problem = f"StreamSource must start again for each epoch, which a {type(function).__name__} cannot."
@@ -45,7 +52,7 @@ class StreamSource(Stream):
         for name, value, least in (("shuffle_buffer", shuffle_buffer, 0), ("limit", 1 if limit is None else limit, 1)):
             if type(value) is not int or value < least:
                 raise DataError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-        self.function, self.shuffle_buffer, self.limit = function, shuffle_buffer, limit
+        self.function, self.shuffle_buffer, self.limit, self.repeatable = function, shuffle_buffer, limit, repeatable
         self.classes = None if classes is None else [str(name) for name in classes]
 
     @property
@@ -69,6 +76,9 @@ class StreamSource(Stream):
 
     def sample(self, content: Any) -> Sample:
         return content
+
+    def digest(self, record: Record) -> int:
+        return int(value_digests([record.content])[0])
 
     def name(self, record: Record) -> str:
         return f"sample {record.number} of the stream"

@@ -58,11 +58,16 @@ class TarSource(StreamSource):
     """
 
     def __init__(
-        self, shards: Any, shuffle_buffer: int = 1000, limit: int | None = None, classes: Sequence[Any] | None = None
+        self,
+        shards: Any,
+        shuffle_buffer: int = 1000,
+        limit: int | None = None,
+        classes: Sequence[Any] | None = None,
+        repeatable: bool = True,
     ) -> None:
         patterns = [shards] if isinstance(shards, (str, os.PathLike)) else shards
         self.shards = [path for pattern in patterns for path in _matching(os.path.expanduser(pattern))]
-        super().__init__(self.shards, shuffle_buffer, limit, classes)
+        super().__init__(self.shards, shuffle_buffer, limit, classes, repeatable)
 
     def _contents(self, epoch: int, generator: np.random.Generator | None) -> Iterator[_Files]:
         for index in generator.permutation(len(self.shards)) if generator else range(len(self.shards)):
@@ -83,6 +88,9 @@ class TarSource(StreamSource):
             except (ValueError, EOFError) as error:
                 raise DataError(f"cannot read {content.key}.{rest}: {error}") from None
         return sample
+
+    def digest(self, record: Record) -> int:
+        return zlib.crc32(os.fsencode(f"{os.path.basename(record.content.shard)}/{record.content.key}"))
 
     def name(self, record: Record) -> str:
         return f"{record.content.key} in {record.content.shard}"

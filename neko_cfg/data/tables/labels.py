@@ -45,14 +45,15 @@ def read_labels(
     is_multiple, spellings = separator or any(isinstance(label, list) for label in labels), dict[str, str]()
     for row, (text, label) in enumerate(zip(table.texts(image), labels, strict=True)):
         where = table.where(row)
-        parts = label if isinstance(label, list) else str(label or "").split(separator) if separator else [label]
-        classes = [class_name(part) for part in parts if part not in (None, "")]
+        parts = label.split(separator) if separator and isinstance(label, str) else label
+        parts = parts if isinstance(parts, list) else [parts]
+        classes = [class_name(part) for part in parts if part is not None and str(part).strip()]
         if not (classes or is_multiple):
             raise DataError(f"{where}: {text!r} has no label. Give it one, or remove the row.")
         for name in classes:
             if re.fullmatch(r"-?\d+\.\d+", name):
                 fix = "For regression, give IndexSource (path, value) pairs."
                 raise DataError(f"{where}: {name} is a quantity, not a class. {fix}")
-            if problem := respelling(name, spellings) or "":
+            if problem := respelling(name, spellings):
                 raise DataError(f"{where}: {problem}")
         yield where, text, classes if is_multiple else classes[0]

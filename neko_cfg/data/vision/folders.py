@@ -29,7 +29,7 @@ class UnlabelledSource(Source):
     """Every image in a folder and its subfolders."""
 
     def __init__(self, root: Any) -> None:
-        self.root = existing_folder(root)
+        self.root = self.place = existing_folder(root)
         self.names = list(file_names(self.root, IMAGE_SUFFIXES))
         if not self.names:
             raise DataError(f"{self.root} holds no image (.jpg, .png, or another format that Pillow reads).")

@@ -12,6 +12,7 @@ from PIL import Image
 from neko_cfg.data import BaseDataset, DataError, FixedBucket, RatioBucket, Split, StreamSource, TarSource, Tokenize
 from neko_cfg.data.handler import LoadImageHandler
 from neko_cfg.data.lists import as_loader
+from neko_cfg.train import resume
 
 
 def numbers(count=23):
@@ -125,6 +126,61 @@ def test_what_a_stream_cannot_do_is_refused():
     ]:
         with pytest.raises(DataError, match=message):
             action()
+
+
+@pytest.mark.parametrize("change", ["none", "draws", "shorter", "late"])
+def test_a_resume_is_refused_unless_the_generator_repeats(change):
+    def read(count=400, late=0):
+        return ({"label": index + late * (index > 150)} for index in range(count))
+
+    first = loader(StreamSource(read))
+    list(itertools.islice(first.epoch(0), 60))
+    again = {
+        "none": read,
+        "draws": lambda: ({"label": label} for label in np.random.default_rng().permutation(400)),
+        "shorter": lambda: read(100),
+        "late": lambda: read(late=1),
+    }[change]
+    for repeatable in (True, False):
+        (resumed := loader(StreamSource(again, repeatable=repeatable))).load_state_dict(first.state_dict())
+        if repeatable and change != "none":
+            with pytest.raises(DataError, match="repeatable=False"):
+                next(resumed.epoch(0, 60))
+            assert resumed.state_dict() == first.state_dict()
+        else:
+            assert len(labels(resumed.epoch(0, 60))) == (0 if change == "shorter" else 160)
+
+
+STREAMS = """
+def drawn(seed=None):
+    generator = np.random.default_rng(seed)
+    while True:
+        yield dict(input=generator.normal(size=4), label=0)
+"""
+
+
+def test_a_run_does_not_resume_in_the_middle_of_an_unseeded_stream(runs):
+    body = "data_train=dict(one=BaseDataset(StreamSource(drawn, _replace_=True))), train=dict(train_steps=2, compile=False)"
+    run = runs.train(body, STREAMS, ["train.train_epochs=None"]).folder.path
+    for _ in range(2):
+        with pytest.raises(DataError, match="other samples than before"):
+            resume(run, ["train.train_steps=4"])
+    assert resume(run, ["train.train_steps=4", "+data_train.one.source.repeatable=False"]).step == 4
+
+
+@pytest.mark.parametrize(
+    "data, fix",
+    [
+        ("BaseDataset(StreamSource(drawn))", "limit"),
+        ("ds.GeneratorDataset(lambda: map(tuple, map(dict.values, drawn())), ['input', 'label']).batch(2)", "take"),
+        ("ds.NumpySlicesDataset(points(4).arrays).batch(2).repeat()", "take"),
+    ],
+)
+def test_an_endless_evaluation_stream_is_refused_before_training(runs, monkeypatch, data, fix):
+    for module in ("loader", "streams.loader"):
+        monkeypatch.setattr(f"neko_cfg.data.{module}.LONGEST_SCORED", 50)
+    above = f"import mindspore.dataset as ds\n{STREAMS}\ndef scored():\n    return {data}"
+    runs.work.refusal(lambda: runs.train("evaluator=Evaluator(scored(), _replace_=True)", above), fix)
 
 
 def pack(path, files, mode="w"):
