@@ -45,6 +45,10 @@ class Evaluator:
             self.direction(best)
         self.arguments = as_arguments(parse_key_map(key_map))
 
+    def passes_until(self, step: int, epoch: int) -> int:
+        """About how often the data has been scored by then, and at least once."""
+        return max(1, epoch // (self.interval or epoch + 1), step // (self.step_interval or step + 1))
+
     def direction(self, name: str) -> bool:
         """Whether a higher value of this score is better."""
         known = self.metrics.direction(name) if name in self.metrics else False

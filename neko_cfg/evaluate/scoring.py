@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -13,10 +14,13 @@ from ..backend.compiled import Compiled
 from ..backend.python_state import PythonState
 from ..backend.tensors import put_back
 from ..config.errors import ConfigError
-from ..data.collate import for_network
+from ..data.collate import as_dict, for_network, select
 from ..data.keymap import pick
 from ..data.loader import Batch
 from .evaluator import LOSS, Evaluator
+
+_BATCHES_FOR_A_COMPILATION = 16  # fewer of one shape are done sooner eagerly
+_TRIAL_SAMPLES = 2
 
 
 class Forward:
@@ -30,10 +34,11 @@ class Forward:
             tallies = [loss.tally(values["pred"], batches[0]) for loss in containers]
             return [pick(values, steps) for steps in routes], tallies
 
-        self._forward = Compiled(forward, compile)
+        self._usual, self._eager = Compiled(forward, compile), Compiled(forward, compile=False)
 
-    def __call__(self, batch: Any) -> tuple[list[Any], list[list[float]]]:
-        values, tallies = self._forward([for_network(batch)])
+    def __call__(self, batch: Any, is_rare: bool = False) -> tuple[list[Any], list[list[float]]]:
+        """A batch whose shape `is_rare` is not worth a compilation."""
+        values, tallies = (self._eager if is_rare else self._usual)([for_network(batch)])
         return [value.asnumpy().copy() for value in values], [[float(part) for part in tally] for tally in tallies]
 
 
@@ -50,31 +55,41 @@ class Scoring:
         cluster: Cluster,
     ) -> None:
         self.evaluator, self.loader = evaluator, loader
-        self._wrapper, self._losses, self._compile, self._cluster = wrapper, dict(losses), compile, cluster
+        self._wrapper, self._losses, self._cluster = wrapper, dict(losses), cluster
         positional, keywords = evaluator.arguments if evaluator.metrics else ((), ())
-        self._sources, self._keywords = [*positional, *(steps for steps, _ in keywords)], [name for _, name in keywords]
-        self._forward: Forward | None = None
+        sources, self._keywords = [*positional, *(steps for steps, _ in keywords)], [name for _, name in keywords]
+        self._with_losses = Forward(wrapper, sources, compile, losses.values()) if losses else None
+        self._without_losses = Forward(wrapper, sources, compile)
+        self._is_tried = False
         self.needs_loss = evaluator.best == LOSS and LOSS not in evaluator.metrics
 
-    def try_one_batch(self) -> Forward:
-        """Fail now and not after the first epoch, and find out whether the losses apply."""
-        if self._forward is None:
+    def try_once(self) -> None:
+        """Fail now and not after the first epoch. A few samples will do, unless the network wants a whole batch."""
+        if not self._is_tried:
             with contextlib.closing(self.loader.epoch(0)) as batches:
                 batch = next(batches).data
-            try:
-                self._forward = self._tried(batch)
-            except Exception:  # as when a loss needs what only the training steps add
-                if not self._losses or self.needs_loss:
-                    raise
-                self._losses = {}
-                self._forward = self._tried(batch)
-        return self._forward
+            with self._losses_untouched(), PythonState(self._wrapper).put_back():  # it may cache a batch's size
+                if not self._runs_on_few(batch):
+                    self._forward(batch, is_rare=True)
+            self._is_tried = True
 
-    def _tried(self, batch: Any) -> Forward:
-        forward = Forward(self._wrapper, self._sources, self._compile, self._losses.values())
-        with self._losses_untouched():
-            forward(batch)
-        return forward
+    def _runs_on_few(self, batch: Any) -> bool:
+        try:
+            (self._with_losses or self._without_losses)(select(batch, slice(_TRIAL_SAMPLES)), is_rare=True)
+        except Exception:  # the whole batch decides, and its error is the one to report
+            return False
+        return True
+
+    def _forward(self, batch: Any, is_rare: bool) -> tuple[list[Any], list[list[float]]]:
+        if self._with_losses:
+            try:
+                return self._with_losses(batch, is_rare)
+            except Exception:  # as when a loss needs what only the training steps add
+                if self.needs_loss:
+                    raise
+        result = self._without_losses(batch, is_rare)
+        self._with_losses = None
+        return result
 
     @contextlib.contextmanager
     def _losses_untouched(self) -> Iterator[None]:
@@ -84,23 +99,33 @@ class Scoring:
             yield
 
     def score(
-        self, before_step: Callable[[], None] = lambda: None, after_step: Callable[[Any], None] = lambda values: None
+        self,
+        passes: int = 1,
+        before_step: Callable[[], None] = lambda: None,
+        after_step: Callable[[Any], None] = lambda values: None,
     ) -> dict[str, Any]:
-        """Each metric's score, and then the loss. The wrapper must be in evaluation mode."""
-        forward, tallies = self.try_one_batch(), np.zeros((len(self._losses), 2))
+        """Each metric's score, and then the loss. The wrapper must be in evaluation mode.
+
+        `passes` says how often the run has scored this data, with this time. The more often, the more is compiled.
+        """
+        tallies: list[Any] = []
 
         def batches() -> Iterator[tuple[list[Any], dict[str, Any]]]:
-            for batch in self.loader.epoch(0):
+            for batch, count in self._counted_batches():
                 before_step()
-                for *values, tally in self._of_all_ranks(batch, *forward(batch.data)):
-                    tallies[...] += tally
+                own = self._forward(batch.data, is_rare=count * passes < _BATCHES_FOR_A_COMPILATION)
+                for *values, tally in self._of_all_ranks(batch, *own):
+                    tallies.append(tally)
                     after_step(values)
                     split = len(values) - len(self._keywords)
                     yield values[:split], dict(zip(self._keywords, values[split:], strict=True))
 
         with self._losses_untouched():
             scores: dict[str, Any] = self.evaluator.metrics.score(batches())
-        means = dict(zip(self._losses, (tallies[:, 0] / np.maximum(tallies[:, 1], 1e-12)).tolist(), strict=True))
+        means = {}
+        if all(len(tally) for tally in tallies):
+            totals = sum(tallies, np.zeros((len(self._losses), 2)))
+            means = dict(zip(self._losses, (totals[:, 0] / np.maximum(totals[:, 1], 1e-12)).tolist(), strict=True))
         losses = {LOSS: sum(means.values())} if means else {}
         losses |= {f"{LOSS}_{name}": mean for name, mean in means.items() if len(means) > 1}
         scores |= {name: value for name, value in losses.items() if name not in scores}
@@ -109,11 +134,19 @@ class Scoring:
             raise ConfigError(problem, fix="name another metric as the Evaluator's `best`, or give best='loss'.")
         return scores
 
+    def _counted_batches(self) -> Iterator[tuple[Batch, int]]:
+        """Each with how many of this pass have had its shape. All but the last are taken to be like the first."""
+        counts = Counter[Any]()
+        for batch in self.loader.epoch(0):
+            shapes = tuple(getattr(part, "shape", None) for part in as_dict(batch.data).values())
+            counts[shapes] += 1 if counts or self.loader.is_stream else max(len(self.loader) - 1, 1)
+            yield batch, counts[shapes]
+
     def _of_all_ranks(self, batch: Batch, values: list[Any], tallies: list[list[float]]) -> list[list[Any]]:
         """A rank that only repeated a sample, to keep step with the others, is left out."""
         pairs = [
             tally if len(tally) == 2 else (tally[0] * (1 if loss.is_sum else batch.size), batch.size)
-            for loss, tally in zip(self._losses.values(), tallies, strict=True)
+            for loss, tally in zip(self._losses.values(), tallies, strict=False)
         ]
         own = [*values, np.reshape(pairs, (-1, 2))] if batch.size else []
         return [arrays for arrays in self._cluster.gathered(own) if arrays]

@@ -23,7 +23,7 @@ class Evaluations(dict[str, Scoring]):
         self, assembly: Assembly, model: Model, data: RunData, losses: dict[str, LossGroup], cluster: Cluster
     ) -> None:
         applying = _of_first_dataset(losses, next(iter(assembly.named("data_train", "dataset1")), ""))
-        self._moved: list[str] = []
+        self._moved, self._same_draws = list[str](), model.randomness.from_the_start
         for name, (evaluator, path) in assembly.evaluators().items():
             self._moved += [name] * assembly.is_overridden(path, apart_from=_NOT_THE_DATA)
             with assembly.blaming(*path):
@@ -37,9 +37,10 @@ class Evaluations(dict[str, Scoring]):
         name, scoring = next(iter(self.items()))
         return scoring.evaluator.best and score_name(name, scoring.evaluator.best)
 
-    def try_one_batch(self) -> None:
+    def try_once(self) -> None:
         for scoring in self.values():
-            scoring.try_one_batch()
+            with self._same_draws():
+                scoring.try_once()
 
     def direction(self, score: str) -> bool:
         """Whether a higher value of this score is better. Whoever asks depends on that score from then on."""
@@ -60,9 +61,15 @@ class Evaluations(dict[str, Scoring]):
         """Whether an override has pointed this score's evaluator elsewhere, so that earlier values do not compare."""
         return any(score.startswith(score_name(name, "")) for name in self._moved)
 
-    def score(self, names: Any = None, **listeners: Any) -> dict[str, Any]:
-        chosen = self if names is None else names
-        return {score_name(name, key): value for name in chosen for key, value in self[name].score(**listeners).items()}
+    def score(self, names: Any = None, step: int = 0, epoch: int = 0, **listeners: Any) -> dict[str, Any]:
+        """Of these evaluators, by default all. What is compiled follows from `step` and `epoch`, as on a resume."""
+        self.try_once()
+        scores: dict[str, Any] = {}
+        for name in self if names is None else names:
+            with self._same_draws():
+                own = self[name].score(self[name].evaluator.passes_until(step, epoch), **listeners)
+            scores |= {score_name(name, key): value for key, value in own.items()}
+        return scores
 
 
 def score_name(evaluator: str, metric: str) -> str:

@@ -124,7 +124,7 @@ class Trainer:
             self._finish_earlier_work()
             if not self.is_finished:  # better to fail now than after the first epoch
                 with self.model.evaluation_mode():
-                    self.evaluations.try_one_batch()
+                    self.evaluations.try_once()
         while not self.is_finished and self.status == "running":
             self._take_step(interruption, is_first=self.step == first)
         with self._saving_on_failure():
@@ -306,6 +306,8 @@ class Trainer:
             emit("before_eval_epoch")
             scores = self.evaluations.score(
                 evaluators,
+                self.step,
+                self.epoch,
                 before_step=lambda: emit("before_eval_step"),
                 after_step=lambda values: emit("after_eval_step", values),
             )
