@@ -12,6 +12,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from types import MethodType
 from typing import Any
 
 import mindspore
@@ -19,6 +20,7 @@ import numpy as np
 from mindspore import nn, ops
 
 from ..config.errors import ConfigError
+from .attention import mend_attention
 from .plugin import Plugin
 from .tensors import Unowned, assign, put_back, variable
 
@@ -100,10 +102,18 @@ class Randomness(Plugin):
         self._done[id(layer)] = layer
         if isinstance(layer, Noise):
             layer.source = Unowned(self._source("noise", layer, 1))
-        elif type(layer) in _DROPOUTS:
-            attribute, axes = _DROPOUTS[type(layer)]
+        elif isinstance(layer, nn.MultiheadAttention):
+            mend_attention()
+            layer.k_is_v = layer.q_is_k = False
+            if layer.dropout:
+                layer.drop_weights = _dropout_at_any_rate(self._source("attention", layer, 2))
+        elif type(layer) is nn.Dropout1d and 0 < layer.prob < 1:
+            layer.drop_channels = _dropout_at_any_rate(self._source("channels", layer, 3), shared_axes=1)
+            layer.construct = MethodType(_dropout_1d, layer)
+        elif kind := next((kind for kind in _DROPOUTS if isinstance(layer, kind)), None):
+            attribute, axes = _DROPOUTS[kind]
             kept = layer.keep_prob if getattr(layer, "p", None) is None else 1 - layer.p
-            if 0 < kept < 1:
+            if 0 < kept < 1 and attribute in layer._primitives:
                 delattr(layer, attribute)
                 setattr(layer, attribute, _dropout(self._source("dropout", layer), kept, axes))
 
@@ -151,10 +161,34 @@ class Randomness(Plugin):
 
 
 def _dropout(draw: Callable[[Any], Any], kept: float, axes: int) -> Any:
-    threshold = mindspore.Tensor(int(kept * 2**32) - 2**31, mindspore.int32)
+    """In the place of a dropout operator, which also gives its mask."""
 
     def drop(x: Any) -> Any:
-        mask = draw(x.shape[:axes] + (1,) * len(x.shape[axes:])) < threshold
-        return x * (mask.astype(x.dtype) * (1 / kept)), mask
+        return _dropped(x, draw(x.shape[:axes] + (1,) * len(x.shape[axes:])), kept)
 
     return drop
+
+
+def _dropout_at_any_rate(draw: Callable[[Any], Any], shared_axes: int = 0) -> Any:
+    """For a layer that reads its rate on each call. The last `shared_axes` axes share one draw."""
+
+    def drop(x: Any, rate: float) -> Any:
+        return _dropped(x, draw(x.shape[: x.ndim - shared_axes] + (1,) * shared_axes), 1 - rate)[0]
+
+    return drop
+
+
+def _dropout_1d(self: Any, x: Any) -> Any:
+    if self.training and x.ndim in (2, 3):
+        return self.drop_channels(x, self.prob)
+    return nn.Dropout1d.construct(self, x)
+
+
+def _dropped(x: Any, numbers: Any, kept: float) -> Any:
+    mask = numbers < _threshold(kept)
+    return x * (mask.astype(x.dtype) * (1 / kept if kept else 0.0)), mask
+
+
+@ops.constexpr(check=False)
+def _threshold(kept: float) -> Any:
+    return mindspore.Tensor(min(int(kept * 2**32), 2**32 - 1) - 2**31, mindspore.int32)
