@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backend.cluster import Cluster
 from ..backend.compiled import Compiled
+from ..backend.inner_gradients import InnerGradients
 from ..backend.layers import layers_of, statistics_of
 from ..backend.precision import LossScale
 from ..backend.tensors import assign
@@ -103,7 +104,8 @@ class Phase:
         shares = passes.shares.of(parts, seeds) if passes.shares else None
         for index, part in enumerate(parts):
             run = passes.update if index == len(parts) - 1 else passes.accumulate
-            report, *prediction = run(self._inputs(part, None if shares is None else shares[index]), seeds[index])
+            with InnerGradients():
+                report, *prediction = run(self._inputs(part, None if shares is None else shares[index]), seeds[index])
             self._model.randomness.after_pass()
             predictions += [value.asnumpy().copy() for value in prediction]
         values, count = report.asnumpy(), 1 + len(self.terms)
