@@ -6,6 +6,7 @@ import functools
 from typing import Any
 
 from mindspore import nn, ops
+from mindspore.ops.function.nn_func import linear, multi_head_attention_forward
 
 _stock = nn.MultiheadAttention.construct
 
@@ -20,45 +21,48 @@ def _construct(
     attn_mask: Any = None,
     average_attn_weights: bool = True,
 ) -> Any:
-    """The stock `construct`, with the layer's `drop_weights` in the place of MindSpore's operator, if it has that."""
     if not (self.training and hasattr(self, "drop_weights")):
         return _stock(self, query, key, value, key_padding_mask, need_weights, attn_mask, average_attn_weights)
-    is_swapped = self.batch_first and query.ndim == 3
-    if is_swapped:
+    own = self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight, self.out_proj.weight
+    return attend(self, own, query, key, value, key_padding_mask, need_weights, attn_mask, average_attn_weights)
+
+
+def attend(
+    layer: Any, projections: Any, query: Any, key: Any, value: Any, padding: Any, needs_weights: bool, mask: Any,
+    averages: bool,
+) -> Any:  # fmt: skip
+    """What the layer gives with these `projections`: the joint one, those of queries, keys and values, and the last.
+
+    If the layer has `drop_weights`, that takes the place of MindSpore's dropout operator.
+    """
+    joint, of_queries, of_keys, of_values, last = projections
+    is_turned, drops = layer.batch_first and query.ndim == 3, layer.training and hasattr(layer, "drop_weights")
+    if is_turned:
         query, key, value = query.swapaxes(0, 1), key.swapaxes(0, 1), value.swapaxes(0, 1)
-    weights = self.drop_weights(_weights(self, query, key, value, key_padding_mask, attn_mask), self.dropout)
-    heads = ops.matmul(weights.reshape(-1, weights.shape[-2], weights.shape[-1]), _values(self, value))
-    output = _linear(heads.swapaxes(0, 1).reshape(query.shape), self.out_proj.weight, self.out_proj.bias)
-    output = output.swapaxes(0, 1) if is_swapped else output
-    return (output, weights.mean(-3) if average_attn_weights else weights) if need_weights else (output,)
+    output, weights = multi_head_attention_forward(
+        query, key, value, layer.embed_dim, layer.num_heads, joint, layer.in_proj_bias, layer.bias_k, layer.bias_v,
+        layer.add_zero_attn, layer.dropout, last, layer.out_proj.bias, training=layer.training and not drops,
+        key_padding_mask=padding, attn_mask=mask, use_separate_proj_weight=joint is None, q_proj_weight=of_queries,
+        k_proj_weight=of_keys, v_proj_weight=of_values, average_attn_weights=False, dtype=layer.dtype,
+    )  # fmt: skip
+    if drops:  # the compiler removes the first output, which nothing then uses
+        weights = layer.drop_weights(weights, layer.dropout)
+        values = _values(layer, value, of_values if joint is None else joint[2 * layer.embed_dim :])
+        heads = ops.matmul(weights.reshape(-1, weights.shape[-2], weights.shape[-1]), values)
+        output = linear(heads.swapaxes(0, 1).reshape(query.shape), last, layer.out_proj.bias)
+    output = output.swapaxes(0, 1) if is_turned else output
+    return (output, weights.mean(-3) if averages else weights) if needs_weights else (output,)
 
 
-def _weights(layer: Any, query: Any, key: Any, value: Any, padding: Any, mask: Any) -> Any:
-    """Each head's attention before any dropout, from the stock code, which also checks the inputs."""
-    return ops.function.nn_func.multi_head_attention_forward(
-        query, key, value, layer.embed_dim, layer.num_heads, layer.in_proj_weight, layer.in_proj_bias,
-        layer.bias_k, layer.bias_v, layer.add_zero_attn, 0.0, layer.out_proj.weight, layer.out_proj.bias,
-        key_padding_mask=padding, attn_mask=mask, use_separate_proj_weight=not layer._qkv_same_embed_dim,
-        q_proj_weight=layer.q_proj_weight, k_proj_weight=layer.k_proj_weight, v_proj_weight=layer.v_proj_weight,
-        average_attn_weights=False, dtype=layer.dtype,
-    )[1]  # fmt: skip
-
-
-def _values(layer: Any, value: Any) -> Any:
+def _values(layer: Any, value: Any, projection: Any) -> Any:
     """From (time, samples, features) to (samples x heads, time, a head's features)."""
-    start = 2 * layer.embed_dim
-    weight = layer.in_proj_weight[start:] if layer._qkv_same_embed_dim else layer.v_proj_weight
-    values = _linear(value, weight, None if layer.in_proj_bias is None else layer.in_proj_bias[start:])
-    values = values.reshape(value.shape[0], -1, layer.embed_dim)
+    bias = None if layer.in_proj_bias is None else layer.in_proj_bias[2 * layer.embed_dim :]
+    values = linear(value, projection, bias).reshape(value.shape[0], -1, layer.embed_dim)
     if layer.bias_v is not None:
         values = ops.cat([values, layer.bias_v.tile((1, values.shape[1], 1))])
     if layer.add_zero_attn:
         values = ops.cat([values, ops.zeros_like(values[:1])])
     return values.reshape(values.shape[0], -1, layer.head_dim).swapaxes(0, 1)
-
-
-def _linear(x: Any, weight: Any, bias: Any) -> Any:
-    return ops.function.nn_func.linear(x, weight, bias)
 
 
 @functools.cache
