@@ -26,7 +26,7 @@ TRAINING, VALIDATION = 0, 1
 _GOLDEN = 0x9E3779B97F4A7C15
 _MASK = 2**64 - 1
 
-# Held by whoever borrows the global generators, which all threads share.
+# Taken by whoever borrows the global generators, which all threads share.
 GLOBAL_RANDOMNESS = threading.RLock()
 
 
@@ -86,7 +86,9 @@ class Arrived(BaseException):
     """Carries a sample out from the step that the context stops at, past the steps that name errors."""
 
 
-# `encodes`, `handle` and `pixels` are called with the value alone, so the context goes beside their calls.
+# This cannot be an argument. A user's function, `encodes` or `handle` is given the value alone, and may call a built-in
+# step with the value alone, as `lambda image: flip(image)` does. That step must still flip only in training, and by the
+# sample's draw. The context is set only for the length of a call, and for one thread.
 _CURRENT: ContextVar[Context | None] = ContextVar("context", default=None)
 
 

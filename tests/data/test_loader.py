@@ -98,3 +98,10 @@ def test_shards_of_a_mindspore_dataset_are_kept_whole_and_in_step():
     assert (shard(0), shard(1)) == ([[0, 2], [4, 6], [8, 10]], [[1, 3], [5], []])
     with pytest.raises(D.DataError, match="num_shards=3"):
         shard(0, shards=3)
+
+
+def test_a_built_in_step_inside_a_users_function_knows_whether_it_is_training():
+    flip, images = D.FlipItem(p=1), np.arange(48, dtype=np.uint8).reshape(4, 2, 2, 3)
+    dataset = D.BaseDataset(images, lambda sample: flip(sample))
+    trained, scored = (D.Loader(dataset, training, shuffle=False).one_batch()["image"] for training in (True, False))
+    assert np.array_equal(trained, images[:, :, ::-1]) and np.array_equal(scored, images)

@@ -78,7 +78,7 @@ class Attending(nn.Cell):
         self.attention = nn.MultiheadAttention(2, 1, batch_first=True)
     def construct(self, x):
         x = x.reshape(-1, 2, 2)
-        return self.attention(x, x, x)[0].reshape(-1, 4)[:, :3]
+        return self.attention(x, x * 2, x + 1)[0].reshape(-1, 4)[:, :3]
 """
     runs.work.write("attending.py", f"from mindspore import nn\n{above}")
     body = "model=dict(wrapper=Attending(_replace_=True), plugins=dict(lora=LoRA(rank=2))), evaluator=None"

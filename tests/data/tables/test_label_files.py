@@ -68,3 +68,8 @@ def test_labels_come_from_parquet_and_a_data_frame_too(work):
     for source in (D.ImageLabelSource("photos", labels) for labels in (frame, "a.parquet")):
         assert (source.names, source.classes, source.labels.tolist()) == expected
     assert expected[1:] == (["9", "10"], [1, 0])
+
+
+def test_the_class_0_is_kept_beside_a_separator(work):
+    found = labelled(work, "a.json", '{"a.png": 0, "sub/图 b.png": 1}', label_separator=" ")
+    assert found[1:] == (["0", "1"], [[1, 0], [0, 1]])
