@@ -1,5 +1,6 @@
 """What each metric is given for each kind of label, and the labels and shapes at the edge of what it takes."""
 
+import mindspore
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -105,3 +106,81 @@ def test_what_lies_just_outside_is_refused(metric, outputs, labels, message):
 def test_a_metric_of_exclusive_classes_refuses_flags():
     with pytest.raises(ConfigError, match="one class for each sample"):
         score(E.TopKAccuracy(1), LOGITS[:, :2], FLAGS[:, :2], is_multi_label=True)
+
+
+def test_a_metric_reads_classes_from_the_axis_that_it_is_given():
+    logits, labels = LOGITS[None, :3], CLASSES[None, :3]  # either axis would fit
+    assert score(E.Accuracy(class_axis=-1), logits, labels, class_axis=1) == 2 / 3
+    assert score(E.Accuracy(), logits.transpose(0, 2, 1), labels, class_axis=1) == 2 / 3
+    with pytest.raises(ConfigError, match="class_axis"):
+        score(E.Accuracy(), np.ones((3, 2, 2)), np.ones((3, 2), int))
+
+
+def test_a_single_output_for_a_single_position_needs_no_class_axis():
+    assert score(E.Accuracy(), LOGITS[:, :1, None], YES[:, None]) == 0.75
+
+
+def test_flags_of_a_mask_are_scored_by_class():
+    logits, flags = (np.stack([part.T, part.T], 2)[None] for part in (LOGITS, FLAGS))
+    wanted = sk.f1_score(FLAGS, LOGITS > 0, average="macro")
+    assert score(E.F1(multi_label=True), logits, flags) == pytest.approx(wanted)
+
+
+def test_two_flags_are_ranked_each_alone_and_one_that_is_always_set_is_left_out():
+    logits, flags = LOGITS[:, ::2], FLAGS[:, :2]
+    assert score(E.AUROC(multi_label=True), logits, flags) == pytest.approx(sk.roc_auc_score(flags, logits))
+    assert score(E.AUROC(multi_label=True), logits, flags | [0, 1]) == sk.roc_auc_score(YES, logits[:, 0])
+
+
+def test_shares_that_miss_one_by_more_than_rounding_are_refused():
+    assert score(E.Accuracy(), LOGITS, np.eye(3)[CLASSES] * 0.995) == 0.75
+    with pytest.raises(ConfigError, match="not shares of 1"):
+        score(E.Accuracy(), LOGITS, np.eye(3)[CLASSES] * 0.9)
+
+
+def test_a_label_of_one_half_says_no_as_a_probability_of_one_half_does():
+    assert score(E.Accuracy(), np.array([0.5]), np.array([0.5]), gives_probabilities=True) == 1
+
+
+def test_probabilities_of_zero_and_one_keep_a_score_finite():
+    chances, labels = np.array([1.0, 0.0, 0.8, 0.3]), np.array([1, 0, 0, 1])
+    wanted = np.exp(sk.log_loss(labels, chances))
+    assert score(E.Perplexity(), chances, labels, gives_probabilities=True) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("outputs", [LOGITS[:, :1], LOGITS[:, 1::-1]])
+def test_one_output_or_two_make_two_classes(outputs):
+    score(matrix := E.ConfusionMatrix(), outputs, YES)
+    said = outputs[:, 0] > 0 if outputs.shape[1] == 1 else outputs.argmax(1)
+    np.testing.assert_array_equal(matrix.counts, sk.confusion_matrix(YES, said))
+
+
+def test_top_k_means_the_five_likeliest_by_default():
+    assert score(E.TopKAccuracy(), np.tile(np.arange(7.0), (7, 1)), np.arange(7)) == 5 / 7
+
+
+def test_a_class_that_is_only_predicted_once_lowers_a_mean():
+    logits, labels = LOGITS[:2], np.array([0, 0])
+    assert score(E.F1(), logits, labels) == pytest.approx(sk.f1_score(labels, [0, 1], average="macro"))
+    assert score(E.MeanIoU(), logits, labels) == sk.jaccard_score(labels, [0, 1], average="macro")
+
+
+def test_f1_is_zero_where_nothing_is_true_or_said():
+    assert score(E.F1(), -np.ones(4), np.zeros(4, int)) == 0
+
+
+def test_labels_without_variance_are_explained_only_by_a_perfect_prediction():
+    labels = np.full(4, 3.0)
+    assert [score(E.R2(), said, labels) for said in (labels, labels + 1)] == [1, 0]  # as in scikit-learn
+
+
+def test_quantities_of_more_than_two_axes_are_one_output():
+    prediction, label = np.random.default_rng(0).normal(size=(2, 2, 3, 4)) * [1, 2, 3, 4]
+    assert score(E.RMSE(), prediction, label) == pytest.approx(np.sqrt(((prediction - label) ** 2).mean()))
+
+
+def test_each_kind_of_score_has_its_direction():
+    higher = [E.Accuracy, E.TopKAccuracy, E.F1, E.MeanIoU, E.AUROC, mindspore.train.Precision()]
+    assert {metric.higher_is_better for metric in Metrics(higher).values()} == {True}
+    lower = [E.Perplexity, E.MSE, sk.mean_absolute_error]
+    assert {metric.higher_is_better for metric in Metrics(lower).values()} == {False}
