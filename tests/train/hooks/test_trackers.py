@@ -5,10 +5,13 @@ import os
 import struct
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from neko_cfg import ConfigError
 from neko_cfg.train import resume
+from neko_cfg.train.hooks import MLflowLogger, SwanLabLogger, WandbLogger, trackers
 
 SECRETS = ["from-the-environment", "from-the-command-line", "written-in-the-file", "name:in-an-address"]
 PICTURES = """
@@ -115,3 +118,30 @@ def test_a_tracker_that_fails_ends_no_run(runs, monkeypatch, client, words):
     trainer = runs.train(f"train=dict(compile=False, train_epochs=1), hooks=dict(tracker={logger})")
     log = trainer.folder.log_file.read_text()
     assert trainer.status == "finished" and log.count(words) == 1 and SECRETS[0] not in log
+
+
+def test_a_tracker_is_handed_its_options_each_record_each_picture_and_the_status(run, runs, monkeypatch):
+    connection = Mock(**{"news.return_value": []})
+    monkeypatch.setattr(trackers, "Connection", connect := Mock(return_value=connection))
+    logger = MLflowLogger("trial", tags={"team": "vision"}, python="elsewhere", wait=7)
+    trainer = run(logger, body="hooks=dict(pictures=Pictures()), train=dict(train_epochs=1)", above=PICTURES)
+    options = dict(experiment="trial", tracking_uri=None, name=None, tags={"team": "vision"})
+    connect.assert_called_once_with("mlflow", trainer.folder, options, "elsewhere")
+    assert [call.args for call in connection.log.call_args_list] == list(enumerate(runs.records(trainer), 1))
+    connection.picture.assert_called_once_with(6, "sample", trainer.folder.path / "images" / "sample-000006.png")
+    connection.close.assert_called_once_with("finished", 7)
+
+
+def test_an_interpreter_that_is_not_there_is_said_once_and_ends_no_run(run):
+    body = "hooks=dict(pictures=Pictures()), train=dict(train_epochs=1)"
+    trainer = run(WandbLogger(python="no/such/python"), body=body, above=PICTURES)
+    assert (trainer.status, trainer.folder.log_file.read_text().count("goes on without wandb")) == ("finished", 1)
+
+
+@pytest.mark.parametrize("kind, module", [(MLflowLogger, "mlflow"), (WandbLogger, "wandb"), (SwanLabLogger, "swanlab")])
+def test_a_missing_client_is_named_at_once_unless_another_interpreter_is_to_have_it(monkeypatch, kind, module):
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, module, None)
+        kind(python="elsewhere")
+        with pytest.raises(ConfigError, match=f"pip install {module}"):
+            kind()

@@ -116,3 +116,16 @@ def test_another_evaluators_scores_do_not_end_a_run_that_was_resumed_past_its_pa
     hook.before_run(trainer)
     show(hook, trainer, 0, "other/acc")
     assert trainer.stops == []
+
+
+def test_by_default_any_gain_puts_a_plateau_off():
+    trainer = watched_run()
+    step_of_stop(ReduceOnPlateau(1), [1, 1.001, 1.002], trainer)
+    assert trainer.lr_scale == 1
+
+
+def test_a_plateau_is_announced_only_if_it_changes_the_rate():
+    trainer, lines = watched_run(), []
+    trainer.say = lines.append
+    step_of_stop(ReduceOnPlateau(1, min_scale=0.5), [1, 1, 1], trainer)
+    assert lines == ["Scaling the learning rate by 0.5 from now on: acc has not improved in 1 evaluations."]
