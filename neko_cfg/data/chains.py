@@ -8,9 +8,8 @@ from ..config.errors import suggest
 from .errors import DataError
 from .keymap import KeyMapSpec, Route, parse_key_map, pick
 from .pipeline import Compose, with_same_draws
+from .sources import Sample
 from .transform import ItemTransform, Transform
-
-Sample = dict[str, Any]
 
 
 def _routed(values: Sample, routes: tuple[Route, ...] | None) -> Sample:

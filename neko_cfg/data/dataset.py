@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,9 +16,9 @@ from .bucket import Bucket, Group
 from .collate import as_dict, select, stack
 from .context import VALIDATION, Arrived, Context, entered, sample_keys, seeded_globals
 from .errors import DataError, fail
-from .fitted import Fitted
+from .fitted import Fitted, numbered
 from .items import common_classes
-from .pipeline import Compose, Mapped
+from .pipeline import Compose, Mapped, count_before_stacking
 from .roster import OtherSide, Roster, recognised
 from .samplers import Sampler
 from .sources import IndexSource, Joined, Source, Stream, adapted
@@ -154,13 +153,8 @@ class BaseDataset:
     def _fitted_parts(self) -> list[tuple[str, Any]]:
         """Sources of one kind share a state. Steps of one kind, as for two languages, have one each."""
         wholes = (source.origin()[0] for source in self.sources.values())
-        parts: list[tuple[str, Any]] = [(whole.state_name, whole) for whole in wholes if isinstance(whole, Fitted)]
-        counts = Counter[str]()
-        for step in self.all_steps():
-            if isinstance(step, Fitted):
-                counts[step.state_name] += 1
-                parts.append((f"{step.state_name} {counts[step.state_name]}".removesuffix(" 1"), step))
-        return parts
+        steps = numbered((step.state_name, step) for step in self.all_steps() if isinstance(step, Fitted))
+        return [*((whole.state_name, whole) for whole in wholes if isinstance(whole, Fitted)), *steps]
 
     def fit(self) -> None:
         """Fit the sources and steps that learn from the training data, unless that has been done."""
@@ -226,9 +220,8 @@ class BaseDataset:
             raise
 
     def _stages(self) -> tuple[Compose, Compose]:
-        """The steps up to the last that decodes, resizes or is the user's own; and the rest, which take a batch."""
-        steps = self.handler.unrolled()
-        cut = max((index + 1 for index, step in enumerate(steps) if step.is_foreign or not step.keeps_size), default=0)
+        """The steps that take the samples one by one, and the rest."""
+        cut = count_before_stacking(steps := self.handler.unrolled())
         return Compose(steps[:cut]), Compose(steps[cut:])
 
     def _stacked(self, steps: Compose, indices: Any, context: Context) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -28,3 +30,11 @@ class Fitted:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         raise NotImplementedError
+
+
+def numbered(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """With names that a run can store them by: "Tokenize", "Tokenize 2" and so on."""
+    counts = Counter[str]()
+    for name, step in named:
+        counts[name] += 1
+        yield f"{name} {counts[name]}".removesuffix(" 1"), step

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import pickle
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+
+from .fitted import numbered
 
 _SCALARS = (str, int, float, bool, type(None))
 _NAMES = "_learnt_names"
@@ -49,10 +50,7 @@ def restore_learnt(steps: Iterable[Any], learnt: Learnt) -> None:
 
 
 def _titled(steps: Iterable[Any]) -> Iterator[tuple[str, Any]]:
-    counts = Counter[str]()
-    for step in steps:
-        counts[name := type(step).__name__] += 1
-        yield f"{name} {counts[name]}".removesuffix(" 1"), step
+    return numbered((type(step).__name__, step) for step in steps)
 
 
 def _is_plain(value: Any) -> bool:

@@ -139,14 +139,12 @@ class Loader:
         shuffle = self.training if self.shuffle is None else self.shuffle
         size, plan = self.dataset.batch_size * self.ranks, []
         for order, keys, group_size in self._orders(epoch, shuffle, generator):
-            drops = self.training and self.dataset.drop_last and len(order) >= size
-            starts = range(0, len(order) - drops * (size - 1), size)
+            drops_last = self.training and self.dataset.drop_last and len(order) >= size
+            starts = range(0, len(order) // size * size if drops_last else len(order), size)
             plan += [_Planned(order[start : start + size], keys[start : start + size], group_size) for start in starts]
-        return (
-            [plan[index] for index in generator.permutation(len(plan))]
-            if shuffle and len(self.dataset.groups) > 1
-            else plan
-        )
+        if shuffle and len(self.dataset.groups) > 1:
+            return [plan[index] for index in generator.permutation(len(plan))]
+        return plan
 
     def _orders(self, epoch: int, shuffle: bool, generator: np.random.Generator) -> Iterator[_Planned]:
         """All that the epoch takes from each of the bucket's groups."""
@@ -253,11 +251,8 @@ class MindSporeLoader(Loader):
         config.set_seed(int(sample_keys(self._entropy(number), 1)[0]) % 2**32)
         names = self._batched.get_col_names()
         # Two columns with other names are also an input and its label.
-        aliases = (
-            ["image", "label"]
-            if len(names) == 2 and not {"image", "input"} & set(names) and names[0] != "label"
-            else []
-        )
+        is_pair = len(names) == 2 and not {"image", "input"} & set(names) and names[0] != "label"
+        aliases = ["image", "label"] if is_pair else []
         rows = self._batched.create_tuple_iterator(num_epochs=1, output_numpy=True)
         for own, size, total in (self._own_shard if self._is_sharded else self._in_turns)(rows, start):
             yield Batch(dict([*zip(aliases, own, strict=False), *zip(names, own, strict=True)]), size, total)

@@ -117,6 +117,11 @@ class Parallel(Compose):
             step.setup(items)
 
 
+def count_before_stacking(steps: Sequence[Transform]) -> int:
+    """The steps up to the last that decodes, resizes or is the user's own. Those after it can take a whole batch."""
+    return max((index + 1 for index, step in enumerate(steps) if step.is_foreign or not step.keeps_size), default=0)
+
+
 def with_same_draws(steps: Iterable[Transform], value: Any) -> list[Any]:
     context = contexts.active()
     before, after, results = context.uses, dict(context.uses), []

@@ -92,9 +92,8 @@ def _free_batch_size(graph: Any, larger: Any) -> bool:
         make_node("Gather", [f"{size}.shape", f"{size}.axis"], [size]),
     ]
     for node, other in zip(graph.node, larger.node, strict=True):
-        if node.op_type != "Constant" or np.array_equal(
-            *(values := [to_array(one.attribute[0].t) for one in (node, other)])
-        ):
+        values = [to_array(one.attribute[0].t) for one in (node, other) if node.op_type == "Constant"]
+        if not values or np.array_equal(*values):
             nodes.append(node)
             continue
         if values[0].dtype != np.int64 or values[0].shape != values[1].shape:

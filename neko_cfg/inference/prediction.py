@@ -80,9 +80,8 @@ class Predictor:
         return self._outputs(source)
 
     def logits(self, outputs: Any) -> Any:
-        return (
-            as_logits(outputs) if self._stored.checkpoint.state.get("model", {}).get("gives_probabilities") else outputs
-        )
+        are_probabilities = self._stored.checkpoint.state.get("model", {}).get("gives_probabilities")
+        return as_logits(outputs) if are_probabilities else outputs
 
     def note(self, text: str, subject: str) -> None:
         if subject not in self._noted:

@@ -81,12 +81,10 @@ def save_rows(pieces: Iterable[Answers], path: Path, given: Sequence[Path], with
 def save_pictures(pieces: Iterable[Answers], folder: Path, given: Sequence[Path]) -> int:
     """A PNG for each image, with its stem and its subfolders under a given folder. Only predictions are replaced."""
     roots = [path.resolve() for path in given if path.is_dir()]
-    if any(map(folder.resolve().is_relative_to, roots)) or folder.resolve() in {
-        path.parent.resolve() for path in given if path.is_file()
-    }:
-        raise ConfigError(
-            f"{folder} is among the images that are read, which could be lost.", fix="give -o a new folder."
-        )
+    beside_files = {path.parent.resolve() for path in given if path.is_file()}
+    if any(map(folder.resolve().is_relative_to, roots)) or folder.resolve() in beside_files:
+        problem = f"{folder} is among the images that are read, which could be lost."
+        raise ConfigError(problem, fix="give -o a new folder.")
     written: dict[Path, str] = {}
     for name, picture in _named(pieces):
         above = next((path for path in given if path != Path(name) and Path(name).is_relative_to(path)), None)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import mindspore
 import numpy as np
 from mindspore import nn, ops
-from mindspore.ops.function.nn_func import multi_head_attention_forward
 
+from ..backend.attention import attend
 from ..backend.layers import layers_of
 from ..backend.plugin import Plugin
 from ..backend.tensors import tensors_of, variable
@@ -104,35 +104,14 @@ def _adapted_attention(
     average_attn_weights: bool = True,
 ) -> Any:
     """In place of the `construct` of nn.MultiheadAttention, which reads its weights itself and calls no layer."""
-    is_turned = self.batch_first and query.ndim == 3
-    if is_turned:
-        query, key, value = query.swapaxes(0, 1), key.swapaxes(0, 1), value.swapaxes(0, 1)
-    output, weights = multi_head_attention_forward(
-        query,
-        key,
-        value,
-        self.embed_dim,
-        self.num_heads,
+    projections = (
         _changed(self.in_proj_weight, self.in_proj_weight_adapter),
-        self.in_proj_bias,
-        self.bias_k,
-        self.bias_v,
-        self.add_zero_attn,
-        self.dropout,
+        _changed(self.q_proj_weight, self.q_proj_weight_adapter),
+        _changed(self.k_proj_weight, self.k_proj_weight_adapter),
+        _changed(self.v_proj_weight, self.v_proj_weight_adapter),
         _changed(self.out_proj.weight, self.out_proj.matmul),
-        self.out_proj.bias,
-        training=self.training,
-        key_padding_mask=key_padding_mask,
-        attn_mask=attn_mask,
-        use_separate_proj_weight=self.in_proj_weight is None,
-        q_proj_weight=_changed(self.q_proj_weight, self.q_proj_weight_adapter),
-        k_proj_weight=_changed(self.k_proj_weight, self.k_proj_weight_adapter),
-        v_proj_weight=_changed(self.v_proj_weight, self.v_proj_weight_adapter),
-        average_attn_weights=average_attn_weights,
-        dtype=self.dtype,
     )
-    output = output.swapaxes(0, 1) if is_turned else output
-    return (output, weights) if need_weights else (output,)
+    return attend(self, projections, query, key, value, key_padding_mask, need_weights, attn_mask, average_attn_weights)
 
 
 def _use_adapters(name: str, attention: Any) -> None:

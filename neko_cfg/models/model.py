@@ -48,11 +48,8 @@ class Model:
     def tensors(self, patterns: Patterns | None) -> list[Any]:
         """Those of the network whose names match."""
         tensors = tensors_of(self.network)
-        return list(
-            {
-                id(tensors[key]): tensors[key] for one in listed(patterns or ()) for key in matching(one, tensors)
-            }.values()
-        )
+        found = (tensors[key] for pattern in listed(patterns) for key in matching(pattern, tensors))
+        return list({id(tensor): tensor for tensor in found}.values())
 
     # Training
 
@@ -82,8 +79,9 @@ class Model:
         """Freeze or unfreeze. A batch norm whose statistics match leaves training mode, or enters it."""
         chosen = {id(tensor): tensor for tensor in self.tensors(patterns)}
         for layer in layers_of(self.network).values():
-            if [chosen.pop(id(statistic)) for statistic in statistics_of(layer) if id(statistic) in chosen]:
-                layer.set_train(is_trained)
+            for statistic in statistics_of(layer):
+                if chosen.pop(id(statistic), None) is not None:
+                    layer.set_train(is_trained)
             for weight in idle_affine_weights(layer) if is_trained else ():
                 if id(weight) in self._untrained_as_built:
                     chosen.pop(id(weight), None)

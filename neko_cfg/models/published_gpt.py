@@ -65,9 +65,8 @@ def gpt2(pretrained: str | os.PathLike[str] | bool | None = None, dropout: float
 
 def _translated(stored: dict[str, Any]) -> dict[str, Any]:
     arrays = renamed(stored, lambda key: None if _MASK.search(key) else key.removeprefix("transformer."))
-    if {"lm_head.weight", "wte.weight"} <= arrays.keys() and np.array_equal(
-        arrays["lm_head.weight"], arrays["wte.weight"]
-    ):
+    head, embedding = arrays.get("lm_head.weight"), arrays.get("wte.weight")
+    if head is not None and embedding is not None and np.array_equal(head, embedding):
         del arrays["lm_head.weight"]
     for key, array in arrays.items():
         if re.search(r"\.c_\w+\.weight$", key):  # transformers keeps these as (inputs, outputs)

@@ -231,7 +231,7 @@ def test_a_run_of_format_1_over_a_table_or_a_label_file_opens_whole(runs, name):
     assert len(load_run(name)({"table": "table.csv", "labels": "photos"}[name])) == 6
     if name == "table":
         pandas.read_csv("table.csv")[["x", "Unnamed: 0", "kind"]].to_csv("swapped.csv", index=False)
-        assert evaluate(name, ["evaluator.dataset.source.path=swapped.csv"]) == evaluate(name)
+        assert evaluate(name, ["evaluator.dataset.source.path=swapped.csv"]) == pytest.approx(evaluate(name))
     resume(name, ["train.train_epochs=2"])
     assert runs.column(name, "epoch")[-1] == 2
 

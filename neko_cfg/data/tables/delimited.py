@@ -14,7 +14,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +27,19 @@ from .cells import MISSING, as_number
 from .table import Dialect, Table, column_key
 
 Header = bool | Callable[[list[list[str]]], bool] | None
-Record = tuple[int, int, list[str]]  # its first and last line, and its cells
 
 BLOCK = 4 << 20  # characters
 _HEAD_LINES = 200
 
 csv.field_size_limit(2**31 - 1)  # a document, or a wide row tried with the wrong delimiter, is one long cell
+
+
+class Record(NamedTuple):
+    """A row as it is written."""
+
+    first_line: int
+    last_line: int
+    cells: list[str]
 
 
 def csv_pieces(file: IO[str], origin: str, header: Header, expected: Sequence[str], pads: bool) -> Iterator[Table]:
@@ -142,7 +149,7 @@ def _records(
             except csv.Error:
                 fix = 'Close it, or quote the whole cell and double the quotes inside: "a ""big"" dog".'
                 raise DataError(f"{origin}:{start} opens a quote that is not closed. {fix}") from None
-        yield start, start + len(taken) - 1, cells
+        yield Record(start, start + len(taken) - 1, cells)
         start += len(taken)
         taken.clear()
 
@@ -153,51 +160,68 @@ def _rewind(file: IO[str], lines: int) -> None:
         file.readline()
 
 
-def _layout(file: IO[str], origin: str, header: Header, expected: Sequence[str], pads: bool) -> _Layout:
-    encoding = "utf-8-sig" if file.buffer.peek(3).startswith(b"\xef\xbb\xbf") else "utf-8"  # type: ignore[attr-defined]
+class _Trial(NamedTuple):
+    """The first lines of a file, as one delimiter splits them."""
+
+    delimiter: str
+    has_quoting: bool
+    records: list[Record]  # without the blank ones
+    named: int | None  # the one that has the expected names
+
+    @classmethod
+    def of(cls, lines: list[str], start: int, delimiter: str, has_quoting: bool, expected: Sequence[str]) -> _Trial:
+        split = _records(lines[start - 1 :], delimiter, has_quoting, start)
+        stripped = (record._replace(cells=[cell.strip() for cell in record.cells]) for record in split)
+        records, wanted = [record for record in stripped if any(record.cells)], set(map(column_key, expected))
+        rows = enumerate(records[:20] if wanted else ())
+        named = next((index for index, record in rows if wanted <= set(map(column_key, record.cells))), None)
+        return cls(delimiter, has_quoting, records, named)
+
+    @property
+    def splits_names(self) -> bool:
+        return self.named is not None and len(self.records[self.named].cells) > 1
+
+    @property
+    def even_rows(self) -> int:
+        """The most rows that it splits into one number of cells."""
+        return max(Counter(len(record.cells) for record in self.records if len(record.cells) > 1).values(), default=0)
+
+
+def _best_trial(file: IO[str], expected: Sequence[str]) -> _Trial:
+    """With the delimiter that fits best, and without the titles and notes above the table."""
     head = [file.readline() for _ in range(5)] + file.readlines(1 << 18)[:_HEAD_LINES]
     declared = re.fullmatch(r"sep=(.)\n", head[0])
-    start = 2 if declared else 1
-    wanted = set(map(column_key, expected))
     is_raw = "\t" in head[0] and _is_split_by_tabs_alone(file, head[0].count("\t"))
+    trials = [
+        _Trial.of(head, 2 if declared else 1, delimiter, not (is_raw and delimiter == "\t"), expected)
+        for delimiter in (declared[1] if declared else "\t;|,")  # a comma comes last: the others allow it inside cells
+    ]
+    best = max(trials, key=lambda trial: (trial.splits_names, trial.even_rows))
+    is_one_column = not (declared or best.splits_names) and (best.named is not None or not best.even_rows)
+    if is_one_column:
+        return trials[-1]._replace(records=trials[-1].records[best.named :], named=best.named)
+    if best.named is None:
+        return best._replace(records=list(itertools.dropwhile(lambda record: _is_title(record.cells), best.records)))
+    return best._replace(records=best.records[best.named :])
 
-    def split(delimiter: str) -> list[Record]:
-        records = _records(head[start - 1 :], delimiter, not (is_raw and delimiter == "\t"), start)
-        return [(*lines, [cell.strip() for cell in cells]) for *lines, cells in records if any(map(str.strip, cells))]  # type: ignore[misc]
 
-    def named(records: list[Record]) -> int | None:
-        """The row that has the expected names."""
-        rows = enumerate(records[:20] if wanted and header is not False else ())
-        return next((index for index, (*_, cells) in rows if wanted <= set(map(column_key, cells))), None)
-
-    def fit(delimiter: str) -> tuple[bool, int]:
-        records, index = splits[delimiter], named(splits[delimiter])
-        widths = Counter(len(cells) for *_, cells in records if len(cells) > 1)
-        return index is not None and len(records[index][2]) > 1, max(widths.values(), default=0)
-
-    splits = {delimiter: split(delimiter) for delimiter in (declared[1] if declared else "\t;|,")}
-    delimiter = max(splits, key=fit)  # a comma comes last: the others allow it inside cells
-    records, index = splits[delimiter], named(splits[delimiter])
-    if not (declared or fit(delimiter)[0]) and (index is not None or not fit(delimiter)[1]):  # one column
-        delimiter, records = ",", splits[","]
-    elif index is None:
-        records = list(itertools.dropwhile(lambda record: _is_title(record[2]), records))
-    if not (records := records[index:]):
+def _layout(file: IO[str], origin: str, header: Header, expected: Sequence[str], pads: bool) -> _Layout:
+    encoding = "utf-8-sig" if file.buffer.peek(3).startswith(b"\xef\xbb\xbf") else "utf-8"  # type: ignore[attr-defined]
+    delimiter, has_quoting, records, named = _best_trial(file, () if header is False else expected)
+    if not records:
         raise DataError(f"{origin} holds no table. It needs columns that are split by commas, semicolons or tabs.")
-
     dialect = Dialect(delimiter, _decimal_mark(file) if delimiter == ";" else ".", encoding)
-    rows = [cells for *_, cells in records]
-    used = [column for column in range(len(rows[0])) if any(any(row[column : column + 1]) for row in rows)]
+    rows, top = [record.cells for record in records], records[0]
+    used = [column for column in range(len(top.cells)) if any(any(row[column : column + 1]) for row in rows)]
     rows = [[row[column] if column < len(row) else "" for column in used] for row in rows]
     if callable(header):
         header = header(rows)
     elif header is None:
-        header = index is not None or _has_header(rows, dialect.decimal_mark, f"{origin}:{records[0][0]}")
-    names = rows[0] if header else list(map(str, range(len(used))))
-    above = records[0][1] if header else records[0][0] - 1
-    width = len(records[min(1, len(records) - 1)][2])
-    columns, has_quoting = dict(zip(used, names, strict=True)), not (is_raw and delimiter == "\t")
-    return _Layout(origin, dialect, above, max(width, used[-1] + 1), columns, header, pads, has_quoting)
+        header = named is not None or _has_header(rows, dialect.decimal_mark, f"{origin}:{top.first_line}")
+    columns = dict(zip(used, rows[0] if header else map(str, range(len(used))), strict=True))
+    above = top.last_line if header else top.first_line - 1
+    width = max(len(records[:2][-1].cells), used[-1] + 1)  # of the first row that is surely no header
+    return _Layout(origin, dialect, above, width, columns, header, pads, has_quoting)
 
 
 def _is_split_by_tabs_alone(file: IO[str], tabs: int) -> bool:

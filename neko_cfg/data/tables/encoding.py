@@ -74,9 +74,8 @@ class Encoder:
         rows = np.atleast_2d(self._values[index])
         numbers = rows.take(self._numeric, 1)
         encoded = np.zeros((len(rows), len(self.names) + 1), np.float32)  # a -1 falls into the spare last place
-        encoded[:, : len(self._numeric)] = (
-            np.where(np.isnan(numbers), self._mean, numbers) - self._centre
-        ) / self._spread
+        filled = np.where(np.isnan(numbers), self._mean, numbers)
+        encoded[:, : len(self._numeric)] = (filled - self._centre) / self._spread
         for position, slots in self._slots.items():
             encoded[np.arange(len(rows)), slots[np.fmax(rows[:, position], -1).astype(int)]] = 1
         return encoded[:, :-1] if isinstance(index, slice) or np.ndim(index) else encoded[0, :-1]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..bucket import Bucket, Group
-from ..chains import DataHandler, Sample
+from ..chains import DataHandler
 from ..context import active
+from ..sources import Sample
 from .steps import Resize, Size, height_and_width
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..context import TRAINING, Context, seeded_globals
 from ..errors import DataError
 from ..pipeline import ADAPTERS
-from ..types import Boxes, ImageArray, Keypoints, TensorImage, channels_last, is_mask
+from ..types import MASK_KEYS, Boxes, ImageArray, Keypoints, TensorImage, channels_last, is_mask
 from .motions import Motion, from_corner, is_mirror_image, move_image, move_mask, set_boxes, set_points
 from .scene import Place, Scene, key_of
 from .steps import SceneStep
@@ -70,9 +70,10 @@ class _ForeignStep(SceneStep):
         if main is None:
             return
         size = scene.size(main)
-        targets = [place for place in scene.images if place != main and key_of(place) in ("label", "mask")]
+        others = [place for place in scene.images if place != main and self.moves_pixels]
+        targets = [place for place in others if key_of(place) in MASK_KEYS]
         shapes = [place for place in companions if isinstance(scene.entries[place], (Boxes, Keypoints))]
-        masks, targets = [place for place in companions if place not in shapes], targets if self.moves_pixels else []
+        masks = [place for place in companions if place not in shapes]
         for place in [*targets, *(place for place in masks if is_mask(scene.entries[place]))]:
             if scene.size(place) != size:
                 raise DataError(f"{key_of(place)!r} must have the size of its image for this operation.")
@@ -225,10 +226,8 @@ class _Albumentation(_ForeignStep):
         moved_boxes, kept = np.zeros_like(all_boxes), {}
         moved_boxes[rows] = np.reshape(result["bboxes"], (-1, 4))
         for place, own in boxes.items():
-            kept[place], moved_boxes = (
-                set_boxes(scene, place, moved_boxes[: len(own)], motion.size),
-                moved_boxes[len(own) :],
-            )
+            kept[place] = set_boxes(scene, place, moved_boxes[: len(own)], motion.size)
+            moved_boxes = moved_boxes[len(own) :]
         moved = (np.reshape(result["keypoints"], (-1, 2)) + 0.5) @ np.array([1, 1j])
         probes, moved = moved[:3], moved[3:]
         for place, own in points.items():

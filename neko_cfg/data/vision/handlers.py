@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import os
 from typing import Any
 
@@ -11,13 +10,14 @@ import numpy as np
 from PIL import Image
 
 from ..cache import MODES, remembered
-from ..chains import DataHandler, Sample
+from ..chains import DataHandler
 from ..collate import Ragged, stack
 from ..context import Context, active
 from ..errors import DataError
 from ..keymap import KeyMapSpec, parse_key_map
 from ..pictures import eight_bits, in_mode, read_image
-from ..pipeline import Compose, as_step
+from ..pipeline import Compose, as_step, count_before_stacking
+from ..sources import Sample
 from ..transform import ItemTransform, Shortcut, Transform
 from ..types import MASK_KEYS, Mask, PILImage, PILMask, as_image, is_image, white
 from .buckets import BaseBucket
@@ -126,13 +126,10 @@ class ImageHandler(_OneImage):
     def encodes(self, sample: dict) -> Sample:  # type: ignore[type-arg]
         entries, written = self.routed_in(sample), self._written_key
         takes_along = written == "image" or (written == self.read_key and "image" not in sample)
-        along = {
-            key: value
-            for key, value in (sample.items() if takes_along else ())
-            if key not in (self.read_key, "image", *self._left_to_others) and not _is_other_image(key, value)
-        }
-        if type(self).handle is not ImageHandler.handle:
-            along = {}
+        along = {}
+        if takes_along and type(self).handle is ImageHandler.handle:  # a subclass's takes the image alone
+            staying = (self.read_key, "image", *self._left_to_others)
+            along = {key: part for key, part in sample.items() if key not in staying and not _is_other_image(key, part)}
         result = self.handle(**(along | entries))
         return sample | {key: result[key] for key in along if result[key] is not along[key]} | self.routed_out(result)
 
@@ -145,12 +142,10 @@ class ImageHandler(_OneImage):
         return _with_companions(self.transform)({"image": image} | others)
 
     def unrolled(self) -> list[Transform]:
-        steps = self.transform.unrolled()
-        count = len(steps) - len(
-            list(itertools.takewhile(lambda step: step.keeps_size and not step.is_foreign, reversed(steps)))
-        )
-        if type(self) is not ImageHandler or not self.key_map_in == self.key_map_out == _PLAIN:
+        if not self.is_plain(ImageHandler):
             return [self]
+        steps = self.transform.unrolled()
+        count = count_before_stacking(steps)
         head, tail = self.with_steps(steps[:count]), self.with_steps(steps[count:])
         tail.keeps_size = True
         return [head, tail] if count else [tail]

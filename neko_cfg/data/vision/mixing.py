@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..chains import DataHandler, Sample
+from ..chains import DataHandler
 from ..collate import select, stack
 from ..context import TRAINING, active
 from ..errors import DataError
 from ..keymap import KeyMapSpec, parse_key_map
+from ..sources import Sample
 from ..types import Boxes, ImageArray, Keypoints, Mask, as_image, is_image, like, size_of, typed_as, white
 from .scene import Scene
 
@@ -119,8 +120,10 @@ def _of_both(batch: Sample, key: str, partners: Any, hole: Hole | None) -> Sampl
     for index, partner in enumerate(partners):
         scenes = [Scene(select(batch, one), False) for one in dict.fromkeys([index, partner])]
         is_boxes = isinstance(scenes[0].entries[key,], Boxes)
-        for scene, is_pasted in zip(scenes, (False, True), strict=True) if hole and len(scenes) > 1 else ():
-            (_cut_boxes if is_boxes else _hide_points)(scene, key, hole or (0, 0, 0, 0), is_pasted)
+        if hole and len(scenes) > 1:
+            cut = _cut_boxes if is_boxes else _hide_points
+            cut(scenes[0], key, hole, is_pasted=False)
+            cut(scenes[1], key, hole, is_pasted=True)
         places = [(key,), *(scenes[0].labels_of((key,)) if is_boxes else ())]
         rows = {place[0]: [np.asanyarray(scene.entries[place]) for scene in scenes] for place in places}
         samples.append({name: _concatenated(parts) for name, parts in rows.items()})

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from ..errors import DataError
-from ..types import Boxes, Keypoints, Mask, TensorImage, channels_last, is_mask, like, to_pillow
+from ..types import MASK_KEYS, Boxes, Keypoints, Mask, TensorImage, channels_last, is_mask, like, to_pillow
 from .scene import Place, Scene, key_of
 
 
@@ -204,9 +204,8 @@ def set_points(scene: Scene, place: Place, points: Any, size: tuple[int, int], i
     """`points` are measured from the corner, as a motion gives them."""
     moved: Keypoints = scene.entries[place].copy()
     moved[..., 0], moved[..., 1] = points.real - 0.5, points.imag - 0.5
-    moved[..., 2:] *= ((points.real >= 0) & (points.real < size[1]) & (points.imag >= 0) & (points.imag < size[0]))[
-        ..., None
-    ]
+    is_inside = (points.real >= 0) & (points.real < size[1]) & (points.imag >= 0) & (points.imag < size[0])
+    moved[..., 2:] *= is_inside[..., None]
     for pair in moved.pairs if is_mirrored else ():
         moved[..., list(pair), :] = moved[..., list(pair)[::-1], :]
     scene.entries[place] = moved
@@ -231,7 +230,7 @@ def move(scene: Scene, motion_for: Callable[[tuple[int, int]], Motion]) -> None:
     motion = motion_for(size)
     for place in scene.images:
         own = scene.size(place)
-        if own != size and key_of(place) in ("label", "mask"):  # a target, which must stay on its input
+        if own != size and key_of(place) in MASK_KEYS:  # a target, which must stay on its input
             scale = own[0] // size[0]
             larger = motion.enlarged(scale) if own == (size[0] * scale, size[1] * scale) else None
             move_image(scene, place, larger or _for_other_size(place, own, size, motion_for))

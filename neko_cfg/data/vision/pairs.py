@@ -32,14 +32,11 @@ class _Paired(UnlabelledSource):
                 name for index, name in enumerate(self.names) if os.path.abspath(self.name(index)) not in taken
             ]
         stems = _by_stem(self, "")
-        problems = [
-            f"{_listed(lone)} no {what}."
-            for lone, what in (
-                ([file for stem, file in stems.items() if stem not in files], f"{kind} in {partners.root}"),
-                ([file for stem, file in files.items() if stem not in stems], f"image in {self.root}"),
-            )
-            if lone
-        ]
+        problems = []
+        if lone := [file for stem, file in stems.items() if stem not in files]:
+            problems.append(f"{_listed(lone)} no {kind} in {partners.root}.")
+        if lone := [file for stem, file in files.items() if stem not in stems]:
+            problems.append(f"{_listed(lone)} no image in {self.root}.")
         if problems:
             fix = f"Pairs go by their names without the extension; for a.jpg and a_{kind}.png, give suffix='_{kind}'."
             raise DataError(" ".join([*problems, fix]))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +16,10 @@ from ..context import Context
 from ..pictures import in_mode, read_image
 from ..transform import Shortcut, Transform
 from ..types import PILImage
-from .motions import Motion, Scaling
+from .motions import Scaling
 from .steps import Resize
+
+_Picture = CachedImage | Image.Image  # left in the form that it has, since each conversion is a copy
 
 
 @dataclass
@@ -41,50 +44,48 @@ class ReadAndResize(Shortcut):
 
     def samples(self, samples: list[Any], context: Context) -> Iterator[Any]:
         for sample, picture in zip(samples, self._pictures(samples, context), strict=True):
-            yield sample | {"image": _as_image(picture)}
+            yield sample | {"image": PILImage.cast(_as_pillow(picture))}
 
     def batch(self, samples: list[Any], context: Context) -> Any:
-        pictures = [
-            one if isinstance(one, CachedImage) else CachedImage.of(one) for one in self._pictures(samples, context)
-        ]
+        pictures = list(map(_as_bytes, self._pictures(samples, context)))
         if len({picture.size for picture in pictures}) > 1:
-            images = stack([_as_image(picture) for picture in pictures])
+            images = stack([PILImage.cast(picture.image()) for picture in pictures])
         else:
             shape = (*pictures[0].size[::-1], -1)
             images = as_planes([np.frombuffer(picture.pixels, np.uint8).reshape(shape) for picture in pictures])
         return stack([sample | {"image": None} for sample in samples]) | {"image": images}
 
-    def _pictures(self, samples: list[Any], context: Context) -> Iterable[CachedImage | Image.Image]:
+    def _pictures(self, samples: list[Any], context: Context) -> Iterator[_Picture]:
         """One at a time, since a batch of photographs at their full size may not fit in memory."""
         at_least = context.size if self.to_bucket else None
         resize, cache = Resize(at_least) if at_least else self.resize, context.cache
         if resize:
             context.advance(type(resize).__name__)
         reading = self.mode, at_least, resize and (type(resize).__name__, resize.size, resize.method, context.split)
-        motions: dict[tuple[int, int], tuple[Motion, bool]] = {}
 
-        def motion_for(picture: CachedImage | Image.Image) -> tuple[Motion | None, bool]:
-            """The motion of the whole batch, were it all of this size; and whether it is the same in every epoch."""
-            size = picture.size[::-1]
-            if resize and size not in motions:
-                motions[size] = resize.motion(context, size), resize.is_fixed(context, size)
-            return motions.get(size, (None, False))
+        @functools.cache
+        def scaling(size: tuple[int, int]) -> tuple[Scaling | None, bool]:
+            """That of the whole batch, were it all of this size; and whether it is the same in every epoch."""
+            motion = resize and resize.motion(context, size)
+            return (motion, resize.is_fixed(context, size)) if resize and isinstance(motion, Scaling) else (None, True)
 
         for position, sample in enumerate(samples):
-            key = cache.key(sample["image"], *reading) if cache else None
-            found = cache.get(key) if cache and key else None
-            picture = found or in_mode(read_image(sample["image"], at_least), self.mode)
-            motion, is_fixed = motion_for(picture)
-            result: CachedImage | Image.Image = picture
-            if isinstance(motion, Scaling):
-                result = motion.picture(picture.image() if isinstance(picture, CachedImage) else picture, position)
-            # A fixed resize is kept as well. It leaves a picture of its own size alone, so it is not done twice.
-            lasting = result if is_fixed else picture
-            if cache and key and not found and isinstance(lasting, Image.Image):
-                kept = cache.offer(key, lasting)
-                result = kept if kept and lasting is result and not self.rest else result
+            key = cache and cache.key(sample["image"], *reading)
+            cached = cache.get(key) if cache and key else None
+            picture = cached or in_mode(read_image(sample["image"], at_least), self.mode)
+            motion, is_fixed = scaling(picture.size[::-1])
+            result = motion.picture(_as_pillow(picture), position) if motion else picture
+            if cache and key and not cached:
+                # A fixed resize is kept done. It leaves a picture of its own size alone, so it is not done twice.
+                kept = cache.offer(key, _as_pillow(result if is_fixed else picture))
+                if kept and is_fixed and not self.rest:
+                    result = kept  # whose bytes `batch` wants
             yield result
 
 
-def _as_image(picture: CachedImage | Image.Image) -> PILImage:
-    return PILImage.cast(picture.image() if isinstance(picture, CachedImage) else picture)
+def _as_pillow(picture: _Picture) -> Image.Image:
+    return picture.image() if isinstance(picture, CachedImage) else picture
+
+
+def _as_bytes(picture: _Picture) -> CachedImage:
+    return picture if isinstance(picture, CachedImage) else CachedImage.of(picture)
