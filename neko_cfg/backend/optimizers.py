@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any, Literal
 
 Ability = Literal["rate", "group rate", "group decay", "changing decay"]
@@ -45,9 +46,29 @@ def rates_of(optimizer: Any) -> list[Any]:
     return list({id(rate): rate for rate in (rates if isinstance(rates, (list, tuple)) else [rates])}.values())
 
 
+def counts_by_global_step(kind: Any) -> bool:
+    """Whether its updates depend on `global_step`, which in the others only moves a schedule of their own."""
+    return stock_name(kind) in ("nn.ASGD", "nn.Lamb", "nn.Rprop")
+
+
+def settings_by_parameter(optimizer: Any) -> dict[Any, Any]:
+    """What a hook or a schedule may set: each weight's rate, by the weight's name, and the momentum."""
+    if hasattr(optimizer, "param_groups"):
+        found = {one.name: group["lr"] for group in optimizer.param_groups for one in group["params"]}
+    else:
+        rates = rates_of(optimizer) if len(rates_of(optimizer)) == 1 else getattr(optimizer, "learning_rate", ())
+        found = dict(zip((one.name for one in optimizer.parameters), itertools.cycle(rates)))
+    found[None] = getattr(optimizer, "momentum", None)
+    return {key: setting for key, setting in found.items() if _is_parameter(setting)}
+
+
+def _is_parameter(value: Any) -> bool:
+    return type(value).__name__ == "Parameter"
+
+
 def state_of(optimizer: Any) -> dict[str, Any]:
     """Its own parameters, by name. Some keep them in plain lists, where get_parameters does not look."""
     listed = [item for held in vars(optimizer).values() if isinstance(held, (list, tuple)) for item in held]
     trained = set(map(id, optimizer.parameters))
-    found = [*optimizer.get_parameters(), *(item for item in listed if type(item).__name__ == "Parameter")]
+    found = [*optimizer.get_parameters(), *filter(_is_parameter, listed)]
     return {parameter.name: parameter for parameter in found if id(parameter) not in trained}

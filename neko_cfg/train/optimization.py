@@ -11,8 +11,9 @@ import numpy as np
 from mindspore import nn
 
 from ..backend.losses import setting
-from ..backend.optimizers import can_follow, rates_of, spares_normalisation, state_of, stock_name
-from ..backend.tensors import Unowned, assign, tensors_of, variable, views_of
+from ..backend.optimizer_state import OptimizerState
+from ..backend.optimizers import can_follow, rates_of, spares_normalisation, stock_name
+from ..backend.tensors import Unowned, assign, tensors_of, variable
 from ..config.errors import ConfigError, suggest
 from ..config.partials import as_object
 from ..config.signatures import signature_of
@@ -22,6 +23,7 @@ from .keys import PhaseSettings
 from .problems import unmet_needs
 
 _LAYER_SETTINGS = ("lr_scale", "weight_decay")
+_PARTIAL = "give it as a partial of its class, such as partial(nn.Adam, learning_rate=1e-3)."
 
 
 class Knob:
@@ -69,7 +71,6 @@ class Optimization:
     def __init__(self, settings: PhaseSettings, network: Any, trainable: list[Any]) -> None:
         self._settings, self._network = settings, network
         self._lr_schedule, self._wd_schedule = _schedule(settings.lr_scheduler), _schedule(settings.wd_scheduler)
-        self._resting: dict[str, Any] = {}  # the state of parameters that are frozen for now
         self._scale: float | None = 1.0
         self.is_prebuilt = isinstance(settings.optimizer, nn.Cell)
         if self.is_prebuilt and (settings.layers or settings.wd_scheduler):
@@ -96,6 +97,11 @@ class Optimization:
         self.load(state, arrays)
 
     @property
+    def updater(self) -> Any:
+        """The cell that a step calls: the optimizer or, if layers have joined it late, several in its place."""
+        return self._state.cell
+
+    @property
     def learning_rate(self) -> float | None:
         """Of the first group of parameters, as it now is."""
         return self._rates[0].value if self._rates else None
@@ -118,6 +124,7 @@ class Optimization:
         for knob in self._decays:
             knob.turn(self._wd_schedule(step, total))
         self._scale = scale
+        self._state.follow_settings()
 
     # What a checkpoint keeps
 
@@ -129,32 +136,24 @@ class Optimization:
     def knob_parameters(self) -> list[Any]:
         return [knob.parameter for knob in self._knobs.values()]
 
-    def _slots(self) -> dict[str, Any]:
-        return {name: slot for name, slot in state_of(self.optimizer).items() if name not in self._knobs}
-
     def arrays(self) -> Arrays:
-        return self._resting | views_of(self._slots())
+        return self._state.arrays()
 
     def state_dict(self) -> dict[str, Any]:
         for knob in self._momenta if self._lr_schedule else (*self._rates, *self._momenta):
             knob.follow_hook()
         bases = {name: (knob.configured, knob.base, knob.factor) for name, knob in self._knobs.items()}
-        return {"kind": type(self.optimizer).__name__, "bases": bases, "slots": [*self._resting, *self._slots()]}
+        return {"bases": bases} | self._state.state_dict()
 
     def load(self, state: dict[str, Any], arrays: Arrays) -> None:
-        """A setting that the config has changed since wins. Another kind of optimizer starts afresh."""
+        """A setting that the config has changed since wins."""
         bases = state.get("bases") or dict(self._bases_of_format_1(state.get("settings_by_position", ()), arrays))
         for name, knob in self._knobs.items():
             configured, base, factor = bases.get(name, (None, None, 1))
             knob.base = base if configured == knob.configured else knob.base
             knob.turn(factor)
-        self._scale, slots = None, self._slots()
-        names = state.get("slots", [name for name in slots if name in arrays])
-        if state.get("kind", type(self.optimizer).__name__) != type(self.optimizer).__name__:
-            names = [name for name in names if name == "global_step"]
-        self._resting = {name: arrays[name] for name in names if name not in slots}
-        for name in slots.keys() & names:
-            assign(slots[name], arrays[name])
+        self._scale = None
+        self._state.load(state, arrays)
 
     def _bases_of_format_1(self, configured: list[float], arrays: Arrays) -> Iterator[tuple[str, Any]]:
         """It stored each setting as it then was. That is a hook's doing only if no schedule had moved it."""
@@ -166,13 +165,18 @@ class Optimization:
 
     def _make(self, trainable: list[Any]) -> None:
         factory, self._decays = self._settings.optimizer, list[Knob]()
-        has_groups = self._settings.layers or self._settings.wd_scheduler
-        self.optimizer = factory if self.is_prebuilt else factory(self._groups(trainable) if has_groups else trainable)
+        groups = self._groups(trainable) if self._settings.layers or self._settings.wd_scheduler else None
+
+        def make(parameters: list[Any]) -> Any:
+            return factory(parameters if groups is None else _restricted(groups, parameters))
+
+        self.optimizer = factory if self.is_prebuilt else make(trainable)
         self._rates = [Knob(rate) for rate in rates_of(self.optimizer) if isinstance(rate, mindspore.Parameter)]
         momentum = getattr(self.optimizer, "momentum", None)
         self._momenta = [Knob(momentum)] if isinstance(momentum, mindspore.Parameter) else []
         # MindSpore's optimizers divide each gradient by this.
         self.loss_scale = (stock_name(type(self.optimizer)) and setting(self.optimizer, "loss_scale")) or 1
+        self._state = OptimizerState(self.optimizer, self._knobs, make)
 
     def _groups(self, trainable: list[Any]) -> list[dict[str, Any]]:
         settings, factory = self._settings, self._settings.optimizer
@@ -209,7 +213,10 @@ class Optimization:
         return _Reading(self._decays[-1].parameter)
 
 
-_PARTIAL = "give it as a partial of its class, such as partial(nn.Adam, learning_rate=1e-3)."
+def _restricted(groups: list[dict[str, Any]], parameters: list[Any]) -> list[dict[str, Any]]:
+    wanted = set(map(id, parameters))
+    parts = (group | {"params": [one for one in group["params"] if id(one) in wanted]} for group in groups)
+    return [part for part in parts if part["params"]]
 
 
 def _argument(factory: Any, kind: type, *names: str) -> Any:

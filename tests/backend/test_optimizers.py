@@ -94,3 +94,35 @@ def test_check_refuses_what_an_optimizer_would_ignore(runs, optimizer, setting, 
     (problem,) = check(runs.config(f"train=dict(optimizer=partial({optimizer}, _replace_=True), {setting})"))
     assert f"{optimizer} cannot" in problem.problem
     assert words in problem.problem
+
+
+def gradient(step, parameter):
+    return mindspore.Tensor(np.full(parameter.shape, [0.3, -0.1, 0.5, 0.2, 0.4, 0.1][step], np.float32))
+
+
+def trained_in_turns(kind, turns, settings):
+    """`turns` gives the steps in which each parameter trains. Each sees its own first gradient first."""
+    network = nn.Dense(3, 2, weight_init="ones", bias_init="ones")
+    keywords = {"lr" if "lr" in parameters_of(kind).keywords else "learning_rate": 0.05}
+    factory = functools.partial(kind, **keywords | ({"momentum": 0.9} if kind is nn.Momentum else {}))
+    optimization, earlier = None, None
+    for step in range(max(map(max, turns.values())) + 1):
+        names = [name for name, steps in turns.items() if step in steps]
+        parameters = [getattr(network, name) for name in names]
+        if optimization is None:
+            optimization = Optimization(PhaseSettings(factory, **settings), network, parameters)
+        elif names != earlier:
+            optimization.retrain(parameters)
+        optimization.set_step(step, 9, 0.5 if can_follow(kind, "rate") else 1)
+        updater, earlier = optimization.updater, names
+        updater(tuple(gradient(turns[one.name].index(step), one) for one in updater.parameters))
+    return np.concatenate([network.weight.asnumpy().ravel(), network.bias.asnumpy()])
+
+
+@pytest.mark.parametrize(
+    "kind", [kind if kind is nn.Adam else pytest.param(kind, marks=pytest.mark.slow) for kind in KINDS], ids=stock_name
+)
+def test_a_parameter_that_joins_late_or_rests_moves_as_if_it_had_trained_from_the_start(kind):
+    settings = dict(layers={"bias": dict(lr_scale=0.5)}) if can_follow(kind, "group rate") else {}
+    in_turns = trained_in_turns(kind, dict(weight=[0, 1, 3], bias=[1, 2, 3]), settings)
+    np.testing.assert_allclose(in_turns, trained_in_turns(kind, dict(weight=[0, 1, 2], bias=[0, 1, 2]), settings), 1e-5)
