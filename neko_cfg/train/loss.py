@@ -46,11 +46,10 @@ class LossContainer(nn.Cell):
         self.adapted = Unowned(adapted(self.loss) if len(positional) >= 2 else self.loss)
         self.is_sum = is_sum(self.loss)
         routes = positional + tuple(steps for steps, _ in keywords)
-        # Where the labels are, if they alone decide what the loss's mean is over.
-        self.label = routes[1] if len(routes) == 2 and hasattr(self.adapted.value, "count") else None
-        self.has_total = self.label is not None and hasattr(self.adapted.value, "total")
-        if self.label is not None and not isinstance(self.loss, CrossEntropyLoss) and not self.has_total:
-            self.label = None  # a user's loss may have a `count` for reasons of its own
+        is_adapted = self.adapted.value is not self.loss
+        self.has_total = len(routes) == 2 and is_adapted and hasattr(self.adapted.value, "total")
+        is_counted = self.has_total or (len(routes) == 2 and isinstance(self.loss, CrossEntropyLoss))
+        self.label = routes[1] if is_counted else None  # where the labels are, if the loss's mean is over those
 
     def construct(self, outputs: Any, batch: Any) -> Any:
         value = call_with(self.adapted.value, {"pred": outputs, "inputs": batch}, self.arguments)
@@ -123,9 +122,15 @@ class LossGroup(dict[str, LossContainer]):
             if isinstance(loss, (Mapping, list, tuple)):
                 inner = LossGroup(**loss) if isinstance(loss, Mapping) else LossGroup(*loss)
                 prefix = "" if len(unnamed) == 1 and not named else f"{name}_"
-                self.update({prefix + key: part for key, part in inner.items()})
+                for key, part in inner.items():
+                    self._add(prefix + key, part)
             elif loss is not None:
-                self[str(name)] = loss if isinstance(loss, LossContainer) else LossContainer(loss)
+                self._add(str(name), loss if isinstance(loss, LossContainer) else LossContainer(loss))
+
+    def _add(self, name: str, loss: LossContainer) -> None:
+        if name in self:
+            raise ConfigError(f"two losses would both be logged as {name!r}.", fix="rename one of them.")
+        self[name] = loss
 
 
 @ops.constexpr(check=False)
