@@ -128,6 +128,13 @@ class Randomness(Plugin):
             self.keys[name], (*self._seed, self._counts[kind], *salt), not layer._has_config_recompute
         )
 
+    def read_keys(self) -> list[Any]:
+        return [key.asnumpy().item() for key in self.keys.values()]
+
+    def write_keys(self, values: list[Any]) -> None:
+        for key, value in zip(self.keys.values(), values, strict=True):
+            assign(key, value)
+
     def after_pass(self) -> None:
         """Move on the keys that a pass cannot move itself."""
         for _, key in self._recomputed:

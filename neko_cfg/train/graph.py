@@ -49,7 +49,9 @@ class Graph(nn.Cell):
         self, model: Any, terms: Sequence[Term], optimization: Any, statistics: Sequence[Any], options: Options
     ) -> None:
         super().__init__(auto_prefix=False)
-        self.wrapper, self.optimizer, self.ema = model.wrapper, optimization.optimizer, model.average
+        self.wrapper, self.optimizer, self.ema = model.wrapper, optimization.updater, model.average
+        self.has_stock_optimizer = type(optimization.optimizer).construct.__module__.startswith("mindspore.")
+        self.begun_updates = variable("begun_updates", 0, mindspore.int32)
         self.losses = tuple(term.loss for term in terms)
         for cell in (self.optimizer, *self.losses) if options.quick_layers else ():
             QuickLayers().apply(cell)
@@ -66,7 +68,8 @@ class Graph(nn.Cell):
         self.sums = mindspore.ParameterTuple(variable(f"sum_{at}", np.zeros(shape)) for at, shape in enumerate(shapes))
         self.all_reduce = ops.AllReduce() if self.ranks > 1 else None
         exchanged = [*(one.size for one in trained), len(terms), *(one.size for one in statistics)]
-        self.starts = tuple(itertools.accumulate(exchanged[:-1], initial=0))
+        *starts, self.exchanged = itertools.accumulate(exchanged, initial=0)
+        self.starts = tuple(starts)
 
     def outputs(self, batches: Any) -> Any:
         """For each term, what the wrapper gives on its dataset."""
@@ -123,6 +126,7 @@ class Graph(nn.Cell):
             gradients = each(ops.partial(_times, self.optimizer_scale), gradients)
         report = ops.concat((squares, losses) + each(_flat, self.statistics))
         if ops.isfinite(report.sum() if self.statistics else squares):
+            ops.assign_add(self.begun_updates, _ONE)
             self.optimizer(gradients)
             if self.closes_step:
                 self.wrapper.after_update()
@@ -138,16 +142,22 @@ class Graph(nn.Cell):
         each(ops.assign, self.statistics, pieces[len(gradients) + 1 :])
         return pieces[: len(gradients)], pieces[len(gradients)]
 
+    def spoil_exchange(self) -> None:
+        """In place of `across_ranks`, on a rank that has failed: the others wait there, and must not update."""
+        if self.all_reduce is not None:
+            self.all_reduce(mindspore.Tensor(np.full(self.exchanged, np.nan, np.float32))).asnumpy()
+
     def users_code(self, batches: Any) -> Any:
         """All of an update that a user may have written, for a rehearsal."""
         result = self.objective(batches)
-        if not type(self.optimizer).construct.__module__.startswith("mindspore."):
+        if not self.has_stock_optimizer:
             self.optimizer(tuple(map(ops.zeros_like, self.trained.value)))
         if self.closes_step:
             self.wrapper.after_update()
         return result
 
 
+_ONE = mindspore.Tensor(1, mindspore.int32)
 _row_product = ops.MatMul(transpose_b=True)
 
 

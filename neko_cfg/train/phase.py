@@ -35,6 +35,10 @@ class Outcome(NamedTuple):
     is_applied: bool  # false if the gradient or the batch statistics were not finite
     predictions: list[Any]  # for each part's first batch, if asked for
 
+    @property
+    def loss(self) -> float:
+        return sum(self.losses.values())
+
 
 class Phase:
     def __init__(
@@ -46,11 +50,9 @@ class Phase:
         options: Options,
         compile: bool,
         cluster: Cluster,
-        on_eager: Callable[[str], None],
     ) -> None:
         self.name, self.every, self.terms = name, settings.every, terms
-        self._model, self._options, self._compile = model, options, compile
-        self._cluster, self._on_eager = cluster, on_eager
+        self._model, self._options, self._compile, self._cluster = model, options, compile, cluster
         self._candidates = _candidates(model, settings.params, terms)
         self._normalisers = [layer for layer in layers_of(model.wrapper).values() if statistics_of(layer)]
         self._trained = self._trainable()
@@ -59,9 +61,11 @@ class Phase:
         self.optimization = Optimization(settings, model.network, self._trained)
         self.loss_scale = LossScale() if options.is_scaled else None
         self.skipped_steps = 0  # in a row
+        self.is_sound = True  # false once a failure has come in the middle of changing the weights
+        self.eager_reason: str | None = None  # why it has given up compiling
         self._steps_since_switches: list[int] = []
         self._switches: Any = None
-        self._loaded: dict[str, Any] | None = None  # the optimizer's state, until its arrays follow
+        self._loaded: dict[str, Any] | None = None  # a checkpoint's state, until its arrays follow
         self.follow_switches()
 
     @property
@@ -71,50 +75,78 @@ class Phase:
     def _trainable(self) -> list[Any]:
         return [parameter for parameter in self._candidates if parameter.requires_grad]
 
+    def _read_switches(self) -> list[bool]:
+        return [one.requires_grad for one in self._candidates] + [one.training for one in self._normalisers]
+
     def follow_switches(self) -> bool:
         """Catch up with what has been frozen or unfrozen. False if nothing is left to train for now."""
-        switches = [one.requires_grad for one in self._candidates] + [one.training for one in self._normalisers]
-        if switches == self._switches:
+        if (switches := self._read_switches()) == self._switches:
             return True
         if not (trainable := self._trainable()):
             return False
         if list(map(id, trainable)) != list(map(id, self._trained)):
             self.optimization.retrain(trainable)
         self._switches, self._trained = switches, trainable
-        self._steps_since_switches = [*self._steps_since_switches[-_QUICK_SWITCHES:], 0]
-        if len(self._steps_since_switches) > _QUICK_SWITCHES and sum(self._steps_since_switches) < _FEW_STEPS:
-            self._fall_back("layers keep being frozen and unfrozen, and each change would compile the step again")
-        statistics = [one for layer in self._normalisers if layer.training for one in statistics_of(layer)]
-        graph = Graph(self._model, self.terms, self.optimization, statistics, self._options)
-        self.passes = _Passes(graph, self.terms, self._compile, self._cluster, self._fall_back)
+        self._make_passes()
+        self._count_switch()
         return True
 
-    def _fall_back(self, reason: str) -> None:
-        if self._compile:
-            self._compile = False
-            self._on_eager(reason)
+    def _make_passes(self) -> None:
+        statistics = [one for layer in self._normalisers if layer.training for one in statistics_of(layer)]
+        graph = Graph(self._model, self.terms, self.optimization, statistics, self._options)
+        self.passes = _Passes(graph, self.terms, self._compile and not self.eager_reason, self._cluster, self.go_eager)
 
-    def update(self, parts: Sequence[Part], seed: int, is_alone: bool) -> Outcome:
-        """Accumulate the gradients of these parts, and apply them. Unless it `is_alone`, other phases run between."""
-        passes, predictions = self.passes, []
-        if not (is_alone and self._steps_since_switches[-1]):
-            passes.remember_statistics()
+    def _count_switch(self) -> None:
+        self._steps_since_switches = [*self._steps_since_switches[-_QUICK_SWITCHES:], 0]
+        if len(self._steps_since_switches) > _QUICK_SWITCHES and sum(self._steps_since_switches) < _FEW_STEPS:
+            self.go_eager("layers keep being frozen and unfrozen, and each change would compile the step again")
+
+    def go_eager(self, reason: str) -> None:
+        if self._compile and not self.eager_reason:
+            self.eager_reason = reason
+            self.passes.accumulate.is_compiled = self.passes.update.is_compiled = False
+
+    def update(self, parts: Sequence[Part], seed: int, is_alone: bool, check_labels: Callable[[], None]) -> Outcome:
+        """Accumulate the gradients of these parts, and apply them. Unless it `is_alone`, other phases run between.
+
+        After a failure all is as it was before the call, if the phase still `is_sound`.
+        """
+        keys = self._model.randomness.read_keys()
+        self.passes.remember_statistics(may_have_changed=not is_alone)
+        try:
+            outcome = self._outcome(parts, [(seed + index) % 2**32 for index in range(1, len(parts) + 1)])
+            if not outcome.is_applied:
+                self.passes.restore_statistics()
+                if not self.skipped_steps and not math.isfinite(outcome.loss):
+                    check_labels()
+                self._cluster.summed([0])  # the cause may be another rank's failure
+        except Exception:
+            self.passes.restore_statistics()
+            self._model.randomness.write_keys(keys)
+            raise
         self._steps_since_switches[-1] += 1
-        seeds = [(seed + index) % 2**32 for index in range(1, len(parts) + 1)]
-        shares = passes.shares.of(parts, seeds) if passes.shares else None
-        for index, part in enumerate(parts):
-            run = passes.update if index == len(parts) - 1 else passes.accumulate
-            with InnerGradients():
-                report, *prediction = run(self._inputs(part, None if shares is None else shares[index]), seeds[index])
-            self._model.randomness.after_pass()
-            predictions += [value.asnumpy().copy() for value in prediction]
-        values, count = report.asnumpy(), 1 + len(self.terms)
-        is_applied = math.isfinite(values.sum() if values.size > count else values[0])
-        passes.guard_statistics(values[count:] if is_applied else None)
-        squared_norm, *losses = values[:count].tolist()
-        self.skipped_steps = 0 if is_applied else self.skipped_steps + 1
+        self.skipped_steps = 0 if outcome.is_applied else self.skipped_steps + 1
         if self.loss_scale:
-            self.loss_scale.update(is_applied)
+            self.loss_scale.update(outcome.is_applied)
+        return outcome
+
+    def _outcome(self, parts: Sequence[Part], seeds: list[int]) -> Outcome:
+        passes, predictions = self.passes, []
+        shares = passes.shares.of(parts, seeds) if passes.shares else [None] * len(parts)
+        try:
+            for index, part in enumerate(parts):
+                run = passes.update if index == len(parts) - 1 else passes.accumulate
+                with InnerGradients():
+                    report, *prediction = run(self._inputs(part, shares[index]), seeds[index])
+                self._model.randomness.after_pass()
+                predictions += [value.asnumpy().copy() for value in prediction]
+            values, count = report.asnumpy(), 1 + len(self.terms)
+        except Exception:
+            self.is_sound = passes.abandon()
+            raise
+        if is_applied := math.isfinite(values.sum() if values.size > count else values[0]):
+            passes.note_update(statistics=values[count:])
+        squared_norm, *losses = values[:count].tolist()
         named = {term.name: loss for term, loss in zip(self.terms, losses, strict=True)}
         return Outcome(named, math.sqrt(squared_norm), is_applied, predictions)
 
@@ -141,25 +173,39 @@ class Phase:
             "loss_scale": self.loss_scale and self.loss_scale.state_dict(),
             "optimization": self.optimization.state_dict(),
             "compiled": [self.passes.accumulate.state_dict(), self.passes.update.state_dict()],
+            "eager_reason": self.eager_reason,
+            "steps_since_switches": self._steps_since_switches,
+            "has_new_switches": self._read_switches() != self._switches,
         }
 
     def files(self) -> dict[str, Arrays]:
         return {"optimizer": {self._prefix + name: array for name, array in self.optimization.arrays().items()}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.follow_switches()
-        self._loaded, self.skipped_steps = state["optimization"], state["skipped_steps"]
+        self._loaded, self.skipped_steps = state, state["skipped_steps"]
         if self.loss_scale and state["loss_scale"]:
             self.loss_scale.load_state_dict(state["loss_scale"])
-        if "compiled" in state:
+
+    def load_files(self, checkpoint: Checkpoint) -> None:
+        if (state := self._loaded) is None:
+            return
+        self.follow_switches()
+        stored, prefix = checkpoint.weights("optimizer"), self._prefix
+        arrays = {key.removeprefix(prefix): stored[key] for key in stored if key.startswith(prefix)}
+        self.optimization.load(state["optimization"], arrays)
+        self._make_passes()
+        # Compiled and eager results may differ in their last bit, so each choice must be that of an unbroken run.
+        self._steps_since_switches = state.get("steps_since_switches", [0])
+        if state.get("has_new_switches"):
+            self._count_switch()
+        elif "compiled" in state:
             self.passes.accumulate.load_state_dict(state["compiled"][0])
             self.passes.update.load_state_dict(state["compiled"][1])
 
-    def load_files(self, checkpoint: Checkpoint) -> None:
-        if self._loaded is not None:
-            stored, prefix = checkpoint.weights("optimizer"), self._prefix
-            arrays = {key.removeprefix(prefix): stored[key] for key in stored if key.startswith(prefix)}
-            self.optimization.load(self._loaded, arrays)
+    def stay_eager(self) -> None:
+        """Give up compiling if the loaded run had."""
+        if self._loaded and (reason := self._loaded.get("eager_reason")):
+            self.go_eager(reason)
 
 
 class _Passes:
@@ -171,20 +217,28 @@ class _Passes:
         self.accumulate = Compiled(graph.accumulate, compile, on_eager, graph.users_code)
         self.update = Compiled(graph.update, compile, on_eager, graph.users_code)
         self.shares = Shares(graph, terms, compile, cluster) if graph.is_shared else None
-        self._statistics, self._sound = tuple(graph.statistics), np.zeros(0)
+        self._graph, self._updates = graph, 0
+        self._statistics: Any = None  # their last sound values
 
-    def remember_statistics(self) -> None:
-        self._sound = np.concatenate([[], *(statistic.asnumpy().ravel() for statistic in self._statistics)])
+    def remember_statistics(self, may_have_changed: bool) -> None:
+        if may_have_changed or self._statistics is None:
+            self._statistics = np.concatenate([[], *(one.asnumpy().ravel() for one in self._graph.statistics)])
 
-    def guard_statistics(self, new: Any) -> None:
+    def restore_statistics(self) -> None:
         """The forward pass changes batch norm's statistics before anything is known to be finite."""
-        if new is not None:
-            self._sound = new.copy()
-            return
         start = 0
-        for statistic in self._statistics:
-            assign(statistic, self._sound[start : start + statistic.size].reshape(statistic.shape))
+        for statistic in self._graph.statistics:
+            assign(statistic, self._statistics[start : start + statistic.size].reshape(statistic.shape))
             start += statistic.size
+
+    def note_update(self, statistics: Any) -> None:
+        self._updates, self._statistics = self._updates + 1, statistics.copy()
+
+    def abandon(self) -> bool:
+        """After a failure in a pass. True if the optimizer had not yet begun."""
+        if is_untouched := int(self._graph.begun_updates) == self._updates:
+            self._graph.spoil_exchange()
+        return is_untouched
 
 
 def _candidates(model: Model, patterns: Any, terms: Sequence[Term]) -> list[Any]:

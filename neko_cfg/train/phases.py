@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -33,6 +34,7 @@ class Phases(dict[str, Phase]):
     ) -> None:
         self._assembly, self._model, self._settings, self._say = assembly, model, settings, say
         self._seed, self._has_said_eager = (assembly.seed, cluster.rank), False
+        self._done: dict[str, Outcome] = {}  # in the step under way
         losses = assembly.losses()
         own = {name: assembly.phase_settings(name) for name in losses}
         self._closing = min(reversed(own), key=lambda name: own[name].every)
@@ -53,7 +55,7 @@ class Phases(dict[str, Phase]):
             with assembly.blaming(*assembly.phase_key(name, "params")):
                 model.tensors(own[name].params)
             with assembly.blaming(*assembly.phase_key(name, "layers" if own[name].layers else "optimizer")):
-                self[name] = Phase(name, own[name], terms, model, options, settings.compile, cluster, self._on_eager)
+                self[name] = Phase(name, own[name], terms, model, options, settings.compile, cluster)
         used = {term.dataset for phase in self.values() for term in phase.terms}
         for dataset in (name for index, name in enumerate(loaders) if index not in used):
             with assembly.blaming("train", "loss"):
@@ -63,6 +65,10 @@ class Phases(dict[str, Phase]):
     def is_compiled(self) -> bool:
         return all(phase.is_compiled for phase in self.values())
 
+    @property
+    def are_sound(self) -> bool:
+        return all(phase.is_sound for phase in self.values())
+
     def prepare(self, step: int, total: int | None, lr_scale: float) -> list[Phase]:
         """The phases that are due after `step` steps, each with the parameters and rates that it is to use."""
         due = [phase for phase in self.values() if (step + 1) % phase.every == 0 and phase.follow_switches()]
@@ -71,33 +77,32 @@ class Phases(dict[str, Phase]):
         return due
 
     def run(self, due: Sequence[Phase], parts: Sequence[Part], step: int) -> dict[str, Outcome]:
-        seeds = (hash((*self._seed, step, *[index] * bool(index))) for index in range(len(due)))
-        outcomes = {one.name: one.update(parts, seed, len(self) == 1) for one, seed in zip(due, seeds, strict=True)}
-        is_frozen = self._closing not in outcomes and (step + 1) % self[self._closing].every == 0
-        if is_frozen and any(outcome.is_applied for outcome in outcomes.values()):
+        """Update each. If one fails, a resume goes on with that one."""
+        for index, phase in enumerate(due):
+            if phase.name not in self._done:
+                seed = hash((*self._seed, step, index) if index else (*self._seed, step))
+                check_labels = functools.partial(self._check_labels, phase, parts)
+                self._done[phase.name] = phase.update(parts, seed, len(self) == 1, check_labels)
+            if phase.eager_reason and not self._has_said_eager:
+                self._has_said_eager = True
+                self._say(f"Training eagerly, which is slower, because {phase.eager_reason}.")
+        is_frozen = self._closing not in self._done and (step + 1) % self[self._closing].every == 0
+        if is_frozen and any(outcome.is_applied for outcome in self._done.values()):
             self._model.close_step()
+        outcomes, self._done = self._done, {}
         return outcomes
-
-    def check_labels(self, outcomes: dict[str, Outcome], parts: Sequence[Part]) -> None:
-        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
-        for name, outcome in outcomes.items():
-            phase = self[name]
-            if phase.skipped_steps == 1 and not math.isfinite(sum(outcome.losses.values())):
-                phase.skipped_steps = 0  # a failure here is saved as if the step had not been tried
-                self._check_labels(phase, parts)
-                phase.skipped_steps = 1
 
     def explain_skips(self, outcomes: dict[str, Outcome], step: int, total: int | None) -> None:
         """Say why an update was not applied, and end the run if that goes on."""
         for name, outcome in outcomes.items():
             if outcome.is_applied:
                 continue
-            phase, loss = self[name], sum(outcome.losses.values())
+            phase = self[name]
             skipped = f"Step {step}{name and f' of {name}'} is skipped"
             if phase.skipped_steps == 1 and math.isfinite(outcome.gradient_norm):
                 self._say(f"{skipped}: batch norm got no finite statistics, as from a single sample.")
             elif phase.skipped_steps == 1 and not phase.loss_scale:
-                self._say(f"{skipped}: its gradient is not finite (loss {loss:.4g}).")
+                self._say(f"{skipped}: its gradient is not finite (loss {outcome.loss:.4g}).")
             if phase.skipped_steps >= min(self._settings.max_skipped_steps, total or math.inf):
                 raise RunError(
                     f"the gradient was not finite for {phase.skipped_steps} steps in a row, up to step {step}. "
@@ -105,6 +110,7 @@ class Phases(dict[str, Phase]):
                 )
 
     def _check_labels(self, phase: Phase, parts: Sequence[Part]) -> None:
+        """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
         for term in (term for term in phase.terms if isinstance(term.loss.loss, CrossEntropyLoss)):
             for batch in (part.batches[term.dataset] for part in parts):
                 values = {"pred": self._model.outputs(batch), "inputs": batch}
@@ -119,10 +125,11 @@ class Phases(dict[str, Phase]):
         changed = {label for one in rehearsals for label in one.changed if label.rpartition(".")[2] not in saved}
         return [f"a random operator ({', '.join(operators)}; Noise can be saved)"] * bool(operators) + sorted(changed)
 
-    def _on_eager(self, reason: str) -> None:
-        if not self._has_said_eager:
-            self._has_said_eager = True
-            self._say(f"Training eagerly, which is slower, because {reason}.")
+    def state_dict(self) -> dict[str, Any]:
+        return {"done": {name: list(outcome) for name, outcome in self._done.items()}}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._done = {name: Outcome(*outcome) for name, outcome in state["done"].items() if name in self}
 
 
 def _terms(group: LossGroup, loaders: dict[str, Any]) -> Iterator[Term]:

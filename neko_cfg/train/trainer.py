@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,6 @@ class Trainer:
         self.parts: list[Part] = []  # the batches of the current step
         self.status = "new"  # then "running", and at last "finished", "interrupted" or "failed"
         self.recorder = Recorder(RunFolder("."), writes=False)  # until the run has a folder
-        self._before_step: Callable[[], None] | None = None  # undoes the hooks' calls for a step that is not yet made
 
     # The life cycle
 
@@ -94,10 +93,14 @@ class Trainer:
     def _restore(self, is_changed: bool) -> list[str]:
         """Go back to the newest intact checkpoint, and give what the user should know about that."""
         notes, checkpoints = keeping.code_changes(self.folder), Checkpoints(self.folder.path)
+        is_edited = bool(notes)
         checkpoint = checkpoints.newest_intact(lambda damage: notes.append(f"Passing over a checkpoint: {damage}"))
         if checkpoint:
             forget_scheduled_rates(checkpoint.state, self.assembly.overrides)
             load_parts(checkpoint, self._stateful_parts())
+            if not (is_changed or is_edited):  # else the step may compile now
+                for phase in self.phases.values():
+                    phase.stay_eager()
             notes += self.hooks.absent()
         self.cluster.summed([0])  # no rank may still be reading when the first changes the folder
         if self.cluster.rank == 0:
@@ -148,7 +151,7 @@ class Trainer:
             self.hooks.work_off()
 
     def _take_step(self, interruption: Interruption, is_first: bool) -> None:
-        self._before_step = self.hooks.remember()
+        self.hooks.begin_step()
         with self._saving_on_failure():
             if self.feed.steps == 0:
                 self.epoch = self.feed.epochs + 1
@@ -161,17 +164,12 @@ class Trainer:
                 self._inspect_step()
             due = self.phases.prepare(self.step, self.total_steps, self.lr_scale)
             (must_stop,) = self.cluster.summed([interruption.is_wanted])
-        self.outcomes = self.phases.run(due, self.parts, self.step)  # a failure in here leaves half a step
-        if any(outcome.is_applied for outcome in self.outcomes.values()):
-            self.phases.check_labels(self.outcomes, self.parts)
-        else:
-            with self._saving_on_failure():
-                self.phases.check_labels(self.outcomes, self.parts)
-        self.step, self._before_step = self.step + 1, None
+            self.outcomes = self.phases.run(due, self.parts, self.step)
+        self.step += 1
         self.feed.advance()
         self.hooks["records"].note_step(self)  # type: ignore[attr-defined]
         self.phases.explain_skips(self.outcomes, self.step, self.total_steps)
-        self.hooks.plan("after_train_step", *["after_train_epoch"] * self.ends_epoch, "between_steps")
+        self.hooks.end_step(self.ends_epoch)
         self.status = "interrupted" if must_stop else "running"
         with self._saving_on_failure():
             self.hooks.work_off()
@@ -186,10 +184,13 @@ class Trainer:
 
     @contextlib.contextmanager
     def _saving_on_failure(self) -> Iterator[None]:
-        """The weights are sound in here, so no training need be lost. A resume does what is still pending."""
+        """So that no training is lost. A resume does what is still pending."""
         try:
             yield
         except Exception as error:
+            if not self.phases.are_sound:
+                self.say(f"Step {self.step + 1} failed while it changed the weights, so they are not saved.")
+                raise
             if not isinstance(error, OtherRankFailed):
                 self.cluster.announce_failure()
             is_saved = not self.hooks.pending and self._has_checkpoint()
@@ -236,7 +237,7 @@ class Trainer:
     @property
     def loss(self) -> float:
         """Of the last step, added up over the phases that ran."""
-        return sum(value for outcome in self.outcomes.values() for value in outcome.losses.values())
+        return sum(outcome.loss for outcome in self.outcomes.values())
 
     @property
     def total_steps(self) -> int | None:
@@ -332,10 +333,7 @@ class Trainer:
 
     def _write_checkpoint(self) -> Path:
         checkpoints = Checkpoints(self.folder.path, self.folder.redacted)
-        with contextlib.ExitStack() as afterwards:
-            if self._before_step:
-                afterwards.callback(self.hooks.remember())
-                self._before_step()
+        with self.hooks.as_after_last_step():
             path = save_parts(checkpoints, self.step, self._stateful_parts(), self.model.base())
         checkpoints.prune(self.settings.keep_last, self.best_step)
         return path
@@ -344,7 +342,11 @@ class Trainer:
         """In the order in which they are loaded."""
         parts = dict(progress=self, recorder=self.recorder, data=self.data, feed=self.feed, model=self.model)
         parts |= {f"phase{name and '.'}{name}": phase for name, phase in self.phases.items()}
-        return parts | {"hooks": self.hooks} | {f"hooks.{name}": hook for name, hook in self.hooks.items()}
+        return (
+            parts
+            | dict(phases=self.phases, hooks=self.hooks)
+            | {f"hooks.{name}": hook for name, hook in self.hooks.items()}
+        )
 
     def state_dict(self) -> dict[str, Any]:
         names = ("step", "epoch", "lr_scale", "best_step", "scored_step", "stop_step")

@@ -97,6 +97,8 @@ class Hooks(dict[str, Hook]):
         self._listeners = {event: [name for name, hook in self.items() if _has(hook, event)] for event in EVENTS}
         early = {*self._listeners["before_train_epoch"], *self._listeners["before_train_step"]}
         self._early = [self[name] for name in early if _has(self[name], "state_dict")]
+        self._before_step: Callable[[], None] | None = None
+        self._has_stored_switches = True
         self.pending: list[tuple[str, str]] = []  # each call as an event and a hook's name; the first may be under way
 
     def emit(self, event: str, *arguments: Any) -> None:
@@ -127,8 +129,24 @@ class Hooks(dict[str, Hook]):
         finally:
             self.pending = pending
 
-    def remember(self) -> Callable[[], None]:
-        """A way back from the calls before a step. If that step never happens, a resume makes them again."""
+    def begin_step(self) -> None:
+        """Keep a way back from the calls before a step. If that step never happens, a resume makes them again."""
+        self._before_step = self._snapshot()
+
+    def end_step(self, ends_epoch: bool) -> None:
+        self._before_step = None
+        self.plan("after_train_step", *["after_train_epoch"] * ends_epoch, "between_steps")
+
+    @contextlib.contextmanager
+    def as_after_last_step(self) -> Iterator[None]:
+        """For a checkpoint: undo, for a while, the calls for a step that is not yet made."""
+        with contextlib.ExitStack() as afterwards:
+            if self._before_step:
+                afterwards.callback(self._snapshot())
+                self._before_step()
+            yield
+
+    def _snapshot(self) -> Callable[[], None]:
         trainer = self._trainer
         epoch, scale, states = trainer.epoch, trainer.lr_scale, [copy.deepcopy(one.state_dict()) for one in self._early]
 
@@ -163,9 +181,10 @@ class Hooks(dict[str, Hook]):
         knobs = [knob for phase in trainer.phases.values() for knob in phase.optimization.knob_parameters]
         with put_back([*trainer.wrapper.get_parameters(), *knobs]):
             yield
-        trainer.lr_scale = scale
         hook.load_state_dict(state)
-        trainer.model.switches.write(switches)
+        if self._has_stored_switches:  # else the call is what sets them again
+            trainer.lr_scale = scale
+            trainer.model.switches.write(switches)
 
     def absent(self) -> list[str]:
         """A line for the user, if the run had hooks that it has no longer."""
@@ -176,7 +195,7 @@ class Hooks(dict[str, Hook]):
         return {"names": list(self), "pending": self.pending}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._stored_names = state["names"]
+        self._stored_names, self._has_stored_switches = state["names"], state.get("has_switches", True)
         self.pending = [(event, name) for event, name in state["pending"] if name in self]
 
 
