@@ -38,6 +38,7 @@ def train(
     from .. import train as training
     from ..backend.launch import launch
     from ..runs.folder import RunFolder
+    from ..runs.named_data import noting_data
     from ..runs.signals import INTERRUPTED
     from ..runs.summary import Ranking
     from ..runs.sweeps.sweep import Sweep, SweepOptions
@@ -57,10 +58,12 @@ def train(
     if resume and "script" in RunFolder(resume).record:
         raise ConfigError(f"{resume} is the run of a script.", fix="give that script --resume.")
     procs = procs or (RunFolder(resume).record["processes"] if resume else 1)
-    if procs > 1 and "MS_ROLE" not in os.environ:
-        sys.exit(launch([*(["--resume", str(resume)] if resume else []), *arguments], procs))
-    with collector_paused():
-        start = training.resume if resume else training.train
-        gc.freeze()  # what MindSpore's import made lives to the end, so no collection need search it
-    trainer = start(resume, arguments) if resume else start(arguments[0], arguments[1:])
+    is_rank = "MS_ROLE" in os.environ  # one of several processes that msrun has started
+    with noting_data(None if is_rank else resume):
+        if procs > 1 and not is_rank:
+            sys.exit(launch([*(["--resume", str(resume)] if resume else []), *arguments], procs))
+        with collector_paused():
+            start = training.resume if resume else training.train
+            gc.freeze()  # what MindSpore's import made lives to the end, so no collection need search it
+        trainer = start(resume, arguments) if resume else start(arguments[0], arguments[1:])
     sys.exit(0 if trainer.is_finished else INTERRUPTED)

@@ -80,19 +80,19 @@ class RunFolder:
         replace_text(self._record_file, self.redacted(versioned(record)))
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, name: str = ".lock") -> Iterator[None]:
         """Keep other processes out. The system frees the lock when this one ends, however it ends."""
         import filelock
 
         try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(timeout=0.2)  # `is_held` takes it for a moment
+            lock = filelock.FileLock(self.path / name).acquire(timeout=0.2)  # `is_held` takes it for a moment
         except filelock.Timeout:
             raise RunError(f"another process is training in {self}. Stop it, or wait for it.") from None
         with lock:
             yield
 
-    def is_held(self) -> bool:
-        with contextlib.suppress(RunError), self.held():
+    def is_held(self, name: str = ".lock") -> bool:
+        with contextlib.suppress(RunError), self.held(name):
             return False
         return True
 

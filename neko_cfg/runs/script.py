@@ -23,6 +23,7 @@ from ..config.view import Config, located, to_omegaconf
 from .folder import RunFolder, open_config
 from .hydra import as_under_hydra
 from .modules import changed_modules, module_digests
+from .named_data import noting_data
 from .output import forgiving_output
 from .placing import ANY_FOLDER, hydras_values, placing, wanted_folder
 from .ranks import invitation, inviting
@@ -150,7 +151,7 @@ class Script:
             if joined:
                 self._call(load(changes), Run(stored, joined[1], writes=False))
                 return
-            with stored.held():
+            with stored.held(), noting_data(stored.path):
                 config = self.checked(lambda: load(changes))
                 if record.get("folder", str(stored.path)) != str(stored.path):  # it was copied or moved
                     config = load(changes := [*changes, *placing(config, stored.path, self.name)])

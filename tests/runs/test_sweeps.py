@@ -153,3 +153,29 @@ def test_a_variant_runs_again_on_changed_data_but_not_for_what_it_writes(script,
         work.write("data/inner/number", str(number))
         output = script(*options.split())
         assert len(script.calls) == calls and re.search(rf"(finished|skipped) +{number} ", output)
+
+
+def test_a_variant_that_outlives_its_sweep_runs_again_on_changed_data(script, work):
+    work.write("config.yaml", "rate: 0\ndata: number\nnotes: calls\n")
+    work.write("calls", "")
+    work.write("number", "1")
+    script.write("Path('began').touch(); wait_for('go-on'); return int(Path(config.data).read_text())")
+    with script.start("--sweep", "rate=1") as sweep:
+        script.wait_for("began")
+        sweep.kill()
+        work.write("go-on", "")
+        sweep.stdout.read()  # to the variant's end, since it has the same pipe
+    assert re.search(r"skipped +1 ", script("--sweep", "rate=1"))
+    work.write("number", "2")
+    assert re.search(r"finished +2 ", script("--sweep", "rate=1"))
+
+
+def test_data_that_changes_later_in_a_sweep_or_behind_a_link_counts_too(script, work):
+    work.write("config.yaml", "rate: 0\ndata: data\n")
+    work.write("elsewhere/number", "1")
+    os.mkdir("data")
+    os.symlink("../elsewhere", "data/linked")
+    script.write("if config.rate == 2: Path('elsewhere/number').write_text('2')")
+    for _ in range(2):
+        script("--sweep", "rate=1,2")
+    assert [call[:6] for call in script.calls] == ["rate=1", "rate=2", "rate=1"]

@@ -53,7 +53,7 @@ class Search(Grid):
     def _had_other_data(self) -> bool:
         study = self._optuna.create_study(storage=self._storage, study_name=self._name, load_if_exists=True)
         names = (trial.user_attrs.get("folder", "refused") for trial in study.get_trials(deepcopy=False))
-        return any(self._planner.data.has_changed(RunFolder(self.root / name)) for name in names)
+        return any(self._planner.data.differs_for(RunFolder(self.root / name)) for name in names)
 
     def _study(self) -> Any:
         """Seeded by the number of trials, so that a search goes the same way whether or not it was interrupted."""

@@ -72,9 +72,6 @@ class Sweep:
 
     def run(self) -> list[Variant]:
         self._scheduler.run()
-        self._planner.data.keep(
-            [each.folder for each in self._grid.variants if each.status not in ("waiting", "skipped")]
-        )
         return self._grid.variants
 
     @property

@@ -21,10 +21,10 @@ from ...config.tree import CONTAINERS, walk
 from ...config.view import Config, located, timeless
 from ..folder import RunFolder, making, open_config
 from ..modules import module_digests
+from ..named_data import PresentData, named_paths
 from ..placing import ANY_FOLDER, placing, sweep_folder
 from ..settings import short_digest
 from ..summary import Ranking
-from .data import NamedData
 
 
 @dataclasses.dataclass
@@ -65,7 +65,7 @@ class Planner:
     def __init__(self, program: Program, overrides: Iterable[str]) -> None:
         self.program, self.overrides = program, list(overrides)
         self.secret_overrides = [override for override in self.overrides if override_secrets([override])]
-        self.data = NamedData(program.name)
+        self.data = PresentData()
         self._texts: dict[str, str] = {}
 
     def _load(self, overrides: Iterable[str]) -> Config:
@@ -110,9 +110,8 @@ class Planner:
                 folder = RunFolder(root / (name if number == 1 else f"{name}-{number}"), planned.config)
                 if not (folder.exists() and "variant" in folder.record):
                     self._write(planned, folder)
-                if is_intact(folder) and not self.data.has_changed(folder):
+                if is_intact(folder) and not self.data.differs_for(folder):
                     break
-        self.data.note(planned.config, folder)
         return Variant(planned.overrides, folder)
 
     def _write(self, planned: Planned, folder: RunFolder) -> None:
@@ -120,7 +119,9 @@ class Planner:
         folder.path.mkdir(exist_ok=True)
         entries: dict[str, Any] = dict(working_directory=os.getcwd(), result={}, processes=1, modules=planned.modules)
         folder.save_config(config, status="waiting", **entries | self.program.record)
-        folder.update_record(variant=dict(modules=planned.modules, settings=_digest_of_settings(folder.record)))
+        paths = named_paths(planned.config, folder.path.parent, self.program.name)
+        settings = _digest_of_settings(folder.record)
+        folder.update_record(variant=dict(modules=planned.modules, settings=settings, paths=paths))
 
 
 def is_intact(folder: RunFolder) -> bool:
