@@ -10,7 +10,7 @@ import neko_cfg
 
 from .arguments import CfgOptions, ConfigPath, Key, Overrides
 from .completion import complete_override, is_override
-from .failures import MISTAKE, users_frames
+from .failures import MISTAKE, users_frames, without_secrets
 
 
 def check(
@@ -37,7 +37,7 @@ def check(
         for note in notes:
             print(f"  Note: {note}")
         for problem in problems:
-            print("".join([f"\n{problem}\n", *users_frames(problem.__cause__)[1:]]), end="")
+            print(without_secrets("".join([f"\n{problem}\n", *users_frames(problem.__cause__)[1:]])), end="")
     sys.exit(MISTAKE if total else 0)
 
 

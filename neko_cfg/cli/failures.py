@@ -29,6 +29,13 @@ def users_frames(error: BaseException | None) -> list[str]:
     return traceback.format_list(own[-12:])
 
 
+def without_secrets(text: str) -> str:
+    """What a command prints often lands in a log, and an exception may quote anything."""
+    from ..config.secrets import redact
+
+    return redact(text, overrides=[word for word in sys.argv[1:] if "=" in word])
+
+
 @contextlib.contextmanager
 def reported() -> Iterator[None]:
     try:
@@ -51,5 +58,5 @@ def reported() -> Iterator[None]:
         heading = ["Traceback of your code (most recent call last):\n"] if frames else []
         hint = "" if is_ours else "\nSet NEKO_TRACEBACK=1 for the whole traceback."
         hint += "".join(f"\n{note}" for note in getattr(error, "__notes__", ()) if is_ours)
-        print("".join([*heading, *frames, f"Error: {message}{hint}"]), file=sys.stderr, flush=True)
+        print(without_secrets("".join([*heading, *frames, f"Error: {message}{hint}"])), file=sys.stderr, flush=True)
         sys.exit(MISTAKE if isinstance(error, ConfigError) else FAILURE)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .errors import ConfigError
@@ -12,7 +12,7 @@ from .merge import Merger, OpenGroup, OpenGroups, with_successors
 from .references import Resolver
 from .surroundings import Surroundings
 from .text import shared_path
-from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path
+from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path, walk
 
 if TYPE_CHECKING:
     from .groups import Group
@@ -51,6 +51,12 @@ class Document:
             else:
                 edit = self._at_shared_object(merger.through_aliases.pop(0))
                 self.root = merger.merge(self.root, Place(edit))
+
+    def replace_texts(self, change: Callable[[str], Any]) -> None:
+        """Put what `change` gives in the place of each text. Equal texts may be one object, and fare alike."""
+        texts = [place.value for place in walk(Place(self.root)) if type(place.value) is str]
+        if changed := {id(text): new for text in texts if (new := change(text)) is not text}:
+            self.root = with_successors(Place(self.root), changed, {})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Document:
         """A tree of its own, with the same finished objects at its leaves."""

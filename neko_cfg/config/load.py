@@ -13,6 +13,7 @@ from .files import Files
 from .imports import search_roots
 from .lineage import Reader, layers_of
 from .merge import OpenGroups
+from .text import has_reference
 from .tree import Node
 from .view import Config, View, located
 
@@ -124,6 +125,18 @@ class Load:
         else:
             for override in self._overrides:
                 override.apply(document)
+        for override in self._overrides:
+            override.refuse_broken_secret(document)
+        if misread := list(filter(has_reference, document.surroundings.secrets)):
+            _refer_to_environment(document, misread)
+
+
+def _refer_to_environment(document: Document, misread: list[str]) -> None:
+    """Python has put these secrets into the tree, where the `${` in them would start a reference."""
+    from .secrets import Secrets
+
+    secrets = Secrets()
+    document.replace_texts(lambda text: secrets.with_references(text) if any(s in text for s in misread) else text)
 
 
 def _parsed(overrides: list[str]) -> list[Override]:

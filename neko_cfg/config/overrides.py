@@ -12,7 +12,7 @@ from .document import Document
 from .errors import ConfigError, MissingKeyError, nearest, suggest, too_deep
 from .merge import already_built
 from .references import NeedsBuilding, Resolver
-from .secrets import is_secret_name, redact
+from .secrets import is_secret_name, override_secrets, redact
 from .signatures import accepted_keywords, parameters_of
 from .text import has_reference, is_key_reference, is_special, shared_path
 from .tree import (
@@ -44,7 +44,7 @@ class Override:
     """One override, taken apart. `@file` has no key and no steps."""
 
     def __init__(self, written: str) -> None:
-        self._shown = redact(written, overrides=[written])
+        self._shown, self._secrets = redact(written, overrides=[written]), override_secrets([written])
         self.origin = Origin(f"override {self._shown!r}")
         key, equals, self.text = ("", "=", written) if written[:1] == "@" else written.partition("=")
         self.sign = key[:1] if key[:1] in ("+", "~") else ""
@@ -94,6 +94,19 @@ class Override:
         else:
             value = parse_value(text)
         document.apply(nested(path, Capture().tree(value, self.origin), self.origin))
+
+    def refuse_broken_secret(self, document: Document) -> None:
+        """A password may have `${` in it by chance, and the usual message for a broken reference would show it."""
+        suspects, resolver = set(filter(has_reference, self._secrets)), Resolver(document.root, may_run=False)
+        for place in walk(resolver.root) if suspects else ():
+            try:
+                if type(place.value) is str and place.value in suspects:
+                    resolver.follow(place)
+            except NeedsBuilding:
+                pass
+            except ConfigError:
+                problem = "this secret has ${ or $< in it, which starts a reference, and that does not resolve."
+                raise ConfigError.at(place, problem, "to mean those characters, put a backslash before them.") from None
 
 
 def is_plain_text(value: Any) -> bool:
@@ -148,6 +161,8 @@ def _unknown_key(
             fix = suggest(steps[index], names)
         if not origin.file.startswith("override '~"):
             fix = f"{fix} To add a new key, write +{format_path(steps)}=...".strip()
+        if any(map(is_secret_name, nearest(steps[index], names))):  # then the value is likely that secret
+            origin = Origin(f"override '{format_path(steps)}=...'")
     return ConfigError(error.problem, origin=origin, fix=fix)
 
 

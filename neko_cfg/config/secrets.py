@@ -7,14 +7,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .text import escape, has_reference
+from .text import escape, has_reference, unescape, with_braces
 from .tree import Place, format_path, is_text, parse_path, walk
 from .values import parse_value
 
 SHORTEST = 8
 
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+"
-_ENDINGS = (" token", " secret", " password", " credential", " api key", " access key")
+_ENDINGS = ("token", "secret", "password", "passwd", "credential", "apikey", "accesskey", "secretkey")
+_ONE_REFERENCE = re.compile(r"\$\{\s*[\w.\[\]-]*\s*(:.*|\$\{.*)?\}", re.DOTALL)
 _TOKENIZER_WORDS = frozenset({
     "audio", "begin", "blank", "bos", "class", "cls", "delimiter", "end", "eod", "eol", "eos", "eot", "image", "mask",
     "oov", "pad", "padding", "placeholder", "prefix", "sep", "separator", "sos", "special", "start", "stop", "suffix",
@@ -22,10 +23,22 @@ _TOKENIZER_WORDS = frozenset({
 })  # fmt: skip
 
 
+def _with_slips(word: str) -> Iterator[str]:
+    """The word, and the same with a letter left out, doubled, or swapped with the next."""
+    for at, letter in enumerate(word):
+        start, rest = word[:at], word[at + 1 :]
+        yield from (start + rest, start + letter * 2 + rest, start + rest[:1] + letter + rest[1:])
+
+
+_SPELLINGS = frozenset(spelling for word in _ENDINGS for spelling in _with_slips(word))
+
+
 def is_secret_name(name: str) -> bool:
     """Whether a variable or key of this name holds a secret: `HUB_TOKEN` and `db.apiKey` do, `pad_token` does not."""
-    words = ["", *map(str.lower, re.findall(_WORD, name))]
-    return " ".join(words).endswith(_ENDINGS) and not (words[-1] == "token" and words[-2] in _TOKENIZER_WORDS)
+    *_, before, last = ["", "", *map(str.lower, re.findall(_WORD, name))]
+    if last == "token":
+        return before not in _TOKENIZER_WORDS
+    return last in _SPELLINGS or before + last in _SPELLINGS or last.endswith("password")  # as PGPASSWORD does
 
 
 def environment_secrets() -> dict[str, str]:
@@ -50,9 +63,10 @@ def _named_texts(path: tuple[Any, ...], value: Any) -> Iterator[tuple[str, str]]
     if type(value) in (dict, list, tuple):
         for key, item in value.items() if type(value) is dict else enumerate(value):
             yield from _named_texts((*path, key), item)
-    elif type(value) is str and len(value) >= SHORTEST and not has_reference(value):
+    elif type(value) is str and len(value) >= SHORTEST and not _ONE_REFERENCE.fullmatch(with_braces(value)):
         name = next(key for key in reversed(path) if type(key) is not int)  # an item goes by its list's name
-        yield from [(value, format_path(path))] if is_secret_name(str(name)) else []
+        if is_secret_name(str(name)):  # as it is typed, and as it reads once its escapes are spent
+            yield from ((text, format_path(path)) for text in (value, unescape(value)))
 
 
 class Secrets:
@@ -102,6 +116,11 @@ def redact(text: str, config: Any = None, *, overrides: Iterable[str] = (), mask
     Each becomes `${oc.env:NAME}` or `${secret:KEY}`, which a config reads back, or `mask` if that is given.
     """
     return Secrets(config, overrides).redact(text, mask)
+
+
+def is_only_secret(text: str) -> bool:
+    """Whether all that looks like a reference in a text is part of a secret from the environment."""
+    return not has_reference(redact(text, mask=""))
 
 
 def _is_count(text: str, key: str, root: Any) -> bool:

@@ -12,7 +12,6 @@ from .capture import Capture, HasTree
 from .construction import Construction
 from .document import Document
 from .errors import ConfigError, MissingKeyError, bounded
-from .merge import with_successors
 from .references import Resolver
 from .tree import (
     DELETE,
@@ -28,7 +27,6 @@ from .tree import (
     nested,
     replacing,
     sequence,
-    walk,
     with_origins,
 )
 from .walker import Walker
@@ -242,9 +240,7 @@ def timeless(config: Config) -> Config:
     if not document.timeless:
         return config
     document = copy.deepcopy(document)
-    texts = (place.value for place in walk(Place(document.root)) if type(place.value) is str)
-    fixed = {id(text): document.timeless[text] for text in texts if text in document.timeless}
-    document.root = with_successors(Place(document.root), fixed, {})
+    document.replace_texts(lambda text: document.timeless.get(text, text))
     return Config(document, path)
 
 

@@ -133,3 +133,43 @@ def test_one_is_found_however_an_override_spells_it(work, override):
     config = work.load("hub=dict(token='none')", overrides=[override % SECRET])
     assert SECRET in repr(to_dict(config))
     assert "hunter2" not in show(config) + show(config, format="py") + repr(config)
+
+
+@pytest.mark.parametrize(
+    "name", ["pasword", "db.passwrod", "HUB_TOKNE", "secrett", "apikey", "PGPASSWORD", "secret_key"]
+)
+def test_a_slip_in_the_name_does_not_give_one_away(work, name):
+    written(work, work.load("x=1", overrides=[f"+{name}={SECRET}"]))
+
+
+def test_the_error_for_an_unknown_key_near_a_secrets_leaves_out_the_value(work):
+    error = work.refusal(lambda: work.load("password=''", overrides=[f"pazzword={SECRET}"]), "'password'", "pazzword=")
+    assert "hunter2" not in str(error)
+
+
+@pytest.mark.parametrize("text", ["hunter2${x", "hunter2${absent}x", "hunter2$<x", "${hunter2"])
+def test_one_that_looks_like_a_reference_is_refused_unseen_and_taken_with_a_backslash(work, text):
+    error = work.refusal(lambda: work.load("password=''", overrides=[f"password={text}"]), "backslash")
+    assert "hunter2" not in str(error)
+    config = work.load("password=''", overrides=["password=" + text.replace("$", "\\$")])
+    assert (config.password, redact(f"sent {text}", config)) == (text, "sent ${secret:password}")
+    written(work, config)
+
+
+def test_a_reference_at_a_secrets_key_still_resolves(work, token):
+    config = work.load("n=1, token='', secret=''", overrides=["token=${oc.env:HUB_TOKEN}", "secret=hunter2-${n}"])
+    assert (config.token, config.secret) == (SECRET, "hunter2-1")
+    assert load_config(written(work, config)).token == SECRET
+
+
+@pytest.mark.parametrize("text", ["hunter2${x", "hunter2${n}"])
+def test_one_from_the_environment_is_never_read_as_a_reference(work, monkeypatch, text):
+    monkeypatch.setenv("DB_PASSWORD", text)
+    config = work.load("key = os.environ['DB_PASSWORD']\nreturn dict(n=1, url=f'${{n}}:{key}', size=len(key) + 0)")
+    for loaded in (config, load_config(written(work, config))):
+        assert instantiate(loaded) == dict(n=1, url=f"1:{text}", size=len(text))
+
+
+def test_a_command_prints_none_in_an_error(work):
+    work.write("c.yaml", "password: ''\nx: {_target_: '${password}'}")
+    assert "hunter2" not in work.neko("check", "c.yaml", f"password={SECRET}", status=2)

@@ -98,7 +98,7 @@ class Modules:
         if "class " in text or "lambda" in text or text.count("def ") > text.count("def make_cfg("):
             list_module(module)
             self.surroundings.modules.append(module)
-        if "environ" in text:
+        if "environ" in text or "getenv" in text:
             from ..secrets import environment_secrets
 
             self.surroundings.secrets |= environment_secrets()

@@ -123,7 +123,7 @@ class Session(Capture):
         return function
 
     def refuse_unresolved(self, value: Any, written: Origin | None = None) -> None:
-        if has_reference(value):
+        if has_reference(value) and not _is_secret(value):
             problem = (
                 f"{value!r} is a reference, which has no value until all files are merged, but this line needs one now."
             )
@@ -270,6 +270,12 @@ class Session(Capture):
             if id(source) in self._escaped:
                 snapshot.original = source
         return tree
+
+
+def _is_secret(text: str) -> bool:
+    from ..secrets import is_only_secret  # few loads come here
+
+    return is_only_secret(text)
 
 
 def _fail(place: Place, target: Any, error: Exception) -> NoReturn:

@@ -14,7 +14,7 @@ from ..document import Document, reach
 from ..errors import ConfigError
 from ..files import Files
 from ..groups import Group
-from ..merge import Merger, with_successors
+from ..merge import Merger
 from ..overrides import Override, parse_value
 from ..references import NeedsBuilding, Resolver
 from ..text import escape, has_reference
@@ -99,16 +99,15 @@ class Hydra:
         self._fill_in(document, settings)
 
     def _fill_in(self, document: Document, settings: Any) -> None:
-        # Equal texts may be one object, and get equal values, so going by identity is safe.
         every = [*(place.value for place in walk(Place(document.root))), *document.hydra.values()]
-        texts = [text for text in every if type(text) is str and _OWN_VALUE.search(text)]
-        filled = {id(text): self._filled(text, settings) for text in texts}
+        filled = {text: self._filled(text, settings) for text in every if type(text) is str and _OWN_VALUE.search(text)}
         self._started = _FIXED_TIME
-        pairs = ((filled[id(text)], self._filled(text, settings)) for text in texts)
-        document.timeless = {text: other for text, other in pairs if text != other}
-        document.hydra = {key: filled.get(id(value), value) for key, value in document.hydra.items()}
-        if filled:
-            document.root = with_successors(Place(document.root), filled, {})
+        pairs = ((now, self._filled(text, settings)) for text, now in filled.items())
+        document.timeless = {now: fixed for now, fixed in pairs if now != fixed}
+        document.hydra |= {
+            key: filled[text] for key, text in document.hydra.items() if type(text) is str and text in filled
+        }
+        document.replace_texts(lambda text: filled.get(text, text))
 
     def _filled(self, text: str, settings: Any, inside: tuple[str, ...] = ()) -> Any:
         """The text with Hydra's own values, as far as they are known. Reading one that is not gives an error."""
