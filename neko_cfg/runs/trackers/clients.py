@@ -115,17 +115,38 @@ class SwanLab(Client):
             private = swanlab.Settings(interactive=False, probe=probe, terminal=dict(proxy_type="none"))
             given = dict(name=name, log_dir=self.home, id=self.earlier_id or uuid.uuid4().hex[:21], resume="allow")
         self.run = swanlab.init(**given | options, config=settings, settings=private)
-        if self._is_old and self.earlier_id:
-            _tell(f"swanlab {swanlab.__version__} cannot continue an experiment, so this is a further one.")
+        self._journal, self._owed = Path(self.home, "sent.jsonl"), []
+        if self._is_old and self._journal.exists():
+            self._owed = list(map(json.loads, self._journal.read_text().split("\n")[:-1]))
+            _tell(f"swanlab {swanlab.__version__} cannot continue an experiment, so a further one gets the whole run.")
         self.remember(options.get("id") or given.get("id") or uuid.uuid4().hex[:21])
 
     def log(self, step: int, values: dict[str, Any]) -> None:
+        self._send_earlier(step)
+        self._keep("log", step, values)
         self.run.log(values, step=step)
 
     def picture(self, step: int, name: str, path: str) -> None:
-        self.log(step, {name: self.library.Image(path)})
+        self._send_earlier(step)
+        self._keep("picture", step, name, os.path.relpath(os.path.join(self.home, path), self.home))
+        self.run.log({name: self.library.Image(os.path.join(self.home, path))}, step=step)
+
+    def _keep(self, *message: Any) -> None:
+        if self._is_old:
+            with self._journal.open("a") as journal:
+                print(json.dumps(message), file=journal)
+
+    def _send_earlier(self, step: float) -> None:
+        """What the last experiment had, up to the step from which the run goes on."""
+        owed, self._owed = self._owed, []
+        if owed:
+            self._journal.unlink()
+        for action, *arguments in owed:
+            if arguments[0] < step:
+                getattr(self, action)(*arguments)
 
     def end(self, status: str) -> None:
+        self._send_earlier(float("inf"))
         if self._is_old:
             states = self.library.State
             state = states.SUCCESS if status == "finished" else states.CRASHED
