@@ -51,7 +51,7 @@ class Builder:
         with bounded():
             construction.refresh()
             place = construction.resolver.locate(path)
-            return construction.with_keywords(place, keywords) if keywords else construction.visit(place)
+            return construction.with_keywords(place, keywords) if keywords else construction.build(place)
 
     def numbers(self) -> dict[str, dict[str, Any]]:
         """By key path, the `value` of each call so far that gave a finite number, and a digest of its `recipe`."""

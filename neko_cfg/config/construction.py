@@ -5,17 +5,19 @@ from __future__ import annotations
 import importlib
 from typing import Any, NoReturn
 
+from .call_order import building_order
 from .calls import call_problems, make_call
 from .capture import same_items
 from .document import Document
 from .errors import IMPORT_FIX, ConfigError, bounded, describe
 from .imports import importable
+from .module_settings import ModuleSettings
 from .references import Resolver
-from .surroundings import Surroundings
 from .targets import short_name
 from .tree import (
     ARGS,
     CONTAINERS,
+    EDITS,
     PARTIAL,
     RECURSIVE,
     SELF,
@@ -25,6 +27,7 @@ from .tree import (
     Node,
     Place,
     Ready,
+    calls_in,
     container,
     is_call,
     is_scalar,
@@ -44,42 +47,76 @@ class Construction(Walker):
         self._scalars = dict(document.scalars) if scalars is None else scalars
         self._targets: dict[str, Any] = {}
         self._other_types: set[type] = set()  # of results that are not scalars, which is slow to find out
-        self._settings: Any = self  # those in force at the last call: so far, none that could be
+        self._made: list[Any] = []  # since the last build: one result of each type, or all if settings are at stake
+        self._settings = document.surroundings.settings
+        self._in_force: Any = self  # the settings in force at the last call: so far, none that could be
         self._version = document.version
+        self._order: list[Node] | None = None
         super().__init__(Resolver(document.root, self.visit, may_import=True))
         import_custom_modules(self.resolver)
 
     def refresh(self) -> None:
         """Catch up with assignments to the config, keeping the objects built so far."""
         if self._version != self.document.version:
-            self._version = self.document.version
+            self._version, self._order = self.document.version, None
             self.resolver = Resolver(self.document.root, self.visit, may_import=True)
             self._results = {identity: known for identity, known in self._results.items() if is_call(known[0])}
+
+    def build(self, place: Place) -> Any:
+        earlier = ModuleSettings.in_force
+        for call in self._calls_in_order(place) if self.document.has_positions else ():
+            self.visit(call)
+        result = self.visit(place)
+        if self._settings:
+            self._settings.note_built(self._made)
+            if earlier or self._settings.values:
+                from .python.late_readers import end_turn  # few configs set a module's variable
+
+                end_turn(self._settings, earlier, place.value, has_built=True)
+        self._made.clear()
+        return result
+
+    def _calls_in_order(self, part: Place) -> list[Place]:
+        """The calls that building a part would make, unless their order is that of the keys anyway."""
+        if self._order is None:
+            order = building_order(self.document.root)
+            self._order = [] if same_items(order, list(calls_in(self.document.root))) else order
+        places: dict[int, Place] = {}
+        waiting = [self.resolver.follow(part)] if self._order else []
+        while waiting:
+            place = waiting.pop()
+            if type(place.value) in CONTAINERS and places.setdefault(id(place.value), place) is place:
+                waiting += reversed(list(place.children())) if self._builds_parts(place.value) else ()
+        return [places[id(call)] for call in self._order if id(call) in places]
+
+    def _builds_parts(self, value: Any) -> bool:
+        if type(value) is not Node:
+            return True
+        return not (EDITS in value or value.get(RECURSIVE) is False or id(value.recipe or value) in self._scalars)
 
     def call(self, place: Place) -> Any:
         node = place.value
         recipe = node.recipe or node
         if id(recipe) in self._scalars:
             return self._scalars[id(recipe)][1]
-        if Surroundings.in_force is not self._settings:
+        if ModuleSettings.in_force is not self._in_force:
             self._enforce()
         walker = Walker(self.resolver) if node.get(RECURSIVE) is False else self  # Hydra's way to pass recipes on
         result = make_call(place, walker.visit, _fail, self._targets)
-        if Surroundings.in_force is not self._settings:  # the call has loaded another config
+        if ModuleSettings.in_force is not self._in_force:  # the call has loaded another config
             self._enforce()
-        if type(result) not in self._other_types and self._is_scalar(result):
-            self._scalars[id(recipe)] = recipe, result
+        if type(result) not in self._other_types or self._in_force:
+            if is_scalar(result):
+                self._scalars[id(recipe)] = recipe, result
+            else:
+                self._other_types.add(type(result))
+                self._made.append(result)
         return result
 
     def _enforce(self) -> None:
-        if self.document.surroundings.has_run_python:
-            self.document.surroundings.enforce()
-        self._settings = Surroundings.in_force
-
-    def _is_scalar(self, result: Any) -> bool:
-        if not is_scalar(result):
-            self._other_types.add(type(result))
-        return type(result) not in self._other_types
+        if self._settings:
+            self._settings.enforce()
+        self._in_force = ModuleSettings.in_force
 
     def mapping(self, place: Place) -> Any:
         refuse_stray_markers(place)
@@ -112,7 +149,7 @@ class Construction(Walker):
                 edited[ARGS] = sequence(ListNode, slots)
             else:
                 edited[key], edited.origins[key] = value if key == PARTIAL else Ready(value), UNKNOWN
-        result = self.visit(place.holding(edited))
+        result = self.build(place.holding(edited))
         self._results.setdefault(id(node), (node, result))
         return result
 
@@ -125,7 +162,7 @@ def built(tree: Any) -> Any:
         document = Document()
         document.apply(tree)
         construction = Construction(document)
-        return construction.visit(construction.resolver.root)
+        return construction.build(construction.resolver.root)
 
 
 def refuse_stray_markers(place: Place) -> None:

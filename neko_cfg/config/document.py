@@ -32,6 +32,7 @@ class Document:
         self.surroundings = Surroundings()
         self.views: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.version = 0
+        self.has_positions = False  # whether its calls may have another order than its keys
         # Calls that reading a text had to make, so that building agrees with what was read.
         self.scalars: dict[int, tuple[Node, Any]] = {}
 
@@ -51,6 +52,7 @@ class Document:
             else:
                 edit = self._at_shared_object(merger.through_aliases.pop(0))
                 self.root = merger.merge(self.root, Place(edit))
+        self.has_positions |= merger.has_positions
 
     def replace_texts(self, change: Callable[[str], Any]) -> None:
         """Put what `change` gives in the place of each text. Equal texts may be one object, and fare alike."""

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+from .errors import ConfigError
+
 # Python has one table of modules for a process, so these are for the process too.
 APPENDED_ROOTS: dict[str, list[str]] = {}  # by config file, the folders that it appends to sys.path
 _set_aside: dict[str, dict[str, ModuleType]] = {}  # by project root, its modules whose names another project has taken
@@ -36,7 +38,10 @@ def importable(name: str, file: str | None) -> Iterator[None]:
     root = project_root(name, file)
     if root is not None:
         _enter(root)
-    if root is None or getattr(sys.modules.get(name.partition(".")[0]), "__file__", None):
+    imported = getattr(sys.modules.get(top := name.partition(".")[0]), "__file__", None)
+    if imported and file and root == os.path.dirname(file):
+        _refuse_namesake(top, imported, file)
+    if root is None or imported:
         yield
         return
     # First for this import, as for a script; last afterwards, so that it shadows nothing else.
@@ -48,6 +53,18 @@ def importable(name: str, file: str | None) -> Iterator[None]:
         sys.path.remove(root)
         if root not in sys.path:
             sys.path.append(root)
+
+
+def _refuse_namesake(name: str, imported: str, config: str) -> None:
+    """The program's own module cannot be set aside, and the config must not get it for the one beside its file."""
+    beside = os.path.dirname(config) + imported.removeprefix(_root_of(name, imported))
+    if beside in (imported, config) or not (os.path.isfile(beside) and os.path.isfile(imported)):
+        return
+    import filecmp
+
+    if not filecmp.cmp(beside, imported, shallow=False):
+        problem = f"{name} would be {beside}, but the program has already imported {imported} under that name."
+        raise ConfigError(problem, fix="rename one of the two, or load this config in another process.")
 
 
 def project_root(name: str, file: str | None) -> str | None:

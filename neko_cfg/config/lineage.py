@@ -117,7 +117,9 @@ class Reader:
         if suffix == ".py" or callable(source):
             from .python.trees import make_cfg_of, tree_from
 
-            return [tree_from(make_cfg_of(self._modules().open(source)) if suffix else source)]
+            modules = self._modules()
+            modules.settings.enforce()
+            return [tree_from(make_cfg_of(modules.open(source)) if suffix else source, modules.surroundings.effects)]
         if suffix == ".json":
             from .readers.json_file import read_json as read
         elif suffix:

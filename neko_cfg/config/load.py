@@ -13,6 +13,7 @@ from .files import Files
 from .imports import search_roots
 from .lineage import Reader, layers_of
 from .merge import OpenGroups
+from .module_settings import ModuleSettings
 from .text import has_reference
 from .tree import Node
 from .view import Config, View, located
@@ -52,7 +53,7 @@ class Load:
 
     def document(self, source: Any) -> Document:
         with collector_paused(), bounded():
-            reader = self._reader(self._overrides)
+            reader, earlier = self._reader(self._overrides), ModuleSettings.in_force
             source = reader.locate(source, None)
             if isinstance(source, str):
                 self._roots += search_roots(source)
@@ -68,11 +69,17 @@ class Load:
             if self._modules:
                 self._modules.finish()
                 document.surroundings = self._modules.surroundings
+            elif self._files.texts:
+                document.surroundings.settings = ModuleSettings()
             if isinstance(source, View):
                 document.groups += _groups_of(source)
             document.files, document.source_file = self._files.texts, source if isinstance(source, str) else None
             document.overrides = self._written
             self._finish(document)
+            if self._modules and (earlier or self._modules.settings.values):
+                from .python.late_readers import end_turn
+
+                end_turn(self._modules.settings, earlier, document.root, has_built=False)
             return document
 
     def _files_on_top(self, reader: Reader) -> list[tuple[Override, str]]:

@@ -102,6 +102,7 @@ class Merger:
         self._unshareable = 0  # references and groups met so far
         self.through_aliases: list[Place] = []  # edits of a `${shared:...}`, for the caller to pass on
         self.successors: dict[int, Any] = {}  # shared objects whose other uses must change too, by id
+        self.has_positions = False  # whether it has met a call that is written out of the keys' order
 
     def sibling(self, turn: int) -> Merger:
         """A merger for another child of the same load."""
@@ -113,6 +114,7 @@ class Merger:
         """Take on what `other` has left for its caller to do."""
         self.through_aliases += other.through_aliases
         self.successors |= other.successors
+        self.has_positions |= other.has_positions
         other.through_aliases, other.successors = [], {}
 
     def merge(self, base: Any, child: Place) -> Any:
@@ -290,6 +292,8 @@ class Merger:
         made = self._copy(child, as_edit, depth)
         if value.original is not None:
             made.original = value.original
+        if value.position:
+            made.position, self.has_positions = value.position, True
         # A relative reference reads differently at each use, and a group is chosen at each: so these are not shared.
         if unshareable == self._unshareable or is_call(made):
             self._adopted[id(value)] = made

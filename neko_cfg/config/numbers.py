@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,7 +13,7 @@ from .errors import ConfigError, NeedsBuilding, bounded
 from .references import Resolver
 from .secrets import Secrets
 from .text import SIMPLE_REFERENCE, with_braces
-from .tools.python_module import PythonModule, Unwritable
+from .tools.python_module import AnonymousModule, Unwritable
 from .tools.writing import thawed
 from .tree import CONTAINERS, EDITS, PLAIN_TYPE, Node, Place, Ready, format_path, is_call, parse_path
 from .view import Config, located
@@ -108,24 +107,13 @@ class _Recipes:
     def _leaf(self, value: Any) -> str:
         if type(value) is str:
             return self._secrets.redact(value)
-        module = _Anonymous(self._secrets)
+        module = AnonymousModule(self._secrets)
         try:
             expression = module.expression(value)
         except Unwritable:
             return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
         module.roots.clear()
         return f"<{module.text()}{expression}>"
-
-
-class _Anonymous(PythonModule):
-    """Names things by their order, since writing a config may rename them."""
-
-    def __init__(self, secrets: Secrets) -> None:
-        super().__init__(secrets)
-        self._count = itertools.count()
-
-    def fresh_name(self, wanted: Any) -> str:
-        return f"name_{next(self._count)}"
 
 
 def _hashed(text: str) -> str:

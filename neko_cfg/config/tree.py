@@ -48,9 +48,15 @@ class Ready:
         self.value, self.origin = value, origin
 
 
+def finished(value: Any) -> Any:
+    """The value itself, whether or not a `Ready` holds it."""
+    return value.value if type(value) is Ready else value
+
+
 class _Container:
     origins: dict[Any, Origin]  # outlives a deleted key, to keep its history
     original: Any = None  # the very list or dict, if an object built while loading may hold it too
+    position: Any = None  # of a call: its function, and its place among that one's calls; see call_order.py
 
 
 class Node(_Container, dict[Any, Any]):
@@ -181,12 +187,17 @@ def walk(place: Place, seen: set[int] | None = None) -> Iterator[Place]:
             yield from walk(child, seen)
 
 
+def parts_of(value: Any) -> Any:
+    """What a container holds, with a method's receiver first."""
+    return (value.get(SELF), *value.values()) if type(value) is Node else value
+
+
 def calls_in(value: Any, seen: set[int] | None = None) -> Iterator[Node]:
-    """Each call once, in the order in which building makes them."""
+    """Each call once, in the order of the keys, and after the calls among its arguments."""
     seen = set() if seen is None else seen
     if type(value) in CONTAINERS and id(value) not in seen:
         seen.add(id(value))
-        for part in (value.get(SELF), *value.values()) if type(value) is Node else value:
+        for part in parts_of(value):
             if type(part) in CONTAINERS:
                 yield from calls_in(part, seen)
         if is_call(value):

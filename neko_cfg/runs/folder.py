@@ -20,7 +20,7 @@ from ..config.python.sites import with_calls_waiting
 from ..config.secrets import Secrets, redact
 from ..config.tools.own_modules import own_modules
 from ..config.tools.python_writer import to_python
-from ..config.tree import KeyPath
+from ..config.tree import KeyPath, calls_in
 from ..config.view import Config, located
 from .hydra import lasting_settings
 from .old_resnets import name_old_pools
@@ -159,6 +159,8 @@ class RunFolder:
         config = load_config(self.path / record["config"], [*record["overrides"], *overrides], texts=texts)
         if record["format_version"] == 1:
             name_old_pools(config)
+            for call in calls_in(located(config)[0].root):  # they were made in the order of their keys then
+                call.position = None
         located(config)[0].hydra = record.get("hydra", {}) | located(config)[0].hydra
         return config
 

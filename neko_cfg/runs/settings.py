@@ -12,6 +12,7 @@ from typing import Any
 from ..config.secrets import is_secret_name
 from ..config.text import escape, has_reference, unescape
 from ..config.tools.outline import Line, outline
+from ..config.tools.repeating import SET_UP, set_up_of
 from ..config.tree import CONTAINERS, PARTIAL, TARGET, Node, Ready, format_path
 from ..config.view import Config, timeless
 
@@ -27,7 +28,8 @@ def settings_of(config: Config, folder: str = "") -> dict[str, Any]:
     """By key path: numbers, truth values and None as they are, and all else as text. A call's key has its target.
 
     References stay as written. A variable of the environment that one reads has the key `$NAME`, with a digest
-    in place of its value. Where the run's own `folder` occurs, it reads `<run>`.
+    in place of its value. So has `(set-up)`, for what the config sets outside its tree. Where the run's own `folder`
+    occurs, it reads `<run>`.
     """
     lines = outline(timeless(config))
     settings = {}
@@ -37,6 +39,8 @@ def settings_of(config: Config, folder: str = "") -> dict[str, Any]:
             value = value if len(value) <= _LONGEST else f"{value[:_LONGEST]}... #{short_digest(value)}"
         settings[key] = value
     settings.pop("exp_dir", None)
+    if set_up := set_up_of(config):
+        settings[SET_UP] = f"#{short_digest(set_up, 6)}"
     names = {name for line in lines if has_reference(line.value) for name in _VARIABLE.findall(line.value)}
     for name in sorted(name for name in names if name in os.environ and not is_secret_name(name)):
         settings[f"${name}"] = f"#{short_digest(os.environ[name], 6)}"

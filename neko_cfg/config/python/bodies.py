@@ -5,8 +5,11 @@ from __future__ import annotations
 import ast
 import functools
 import linecache
+import re
 from types import CodeType
 from typing import Any, NamedTuple
+
+from .sources import is_file_writer
 
 Trail = tuple[str, ...]
 
@@ -16,6 +19,14 @@ CHANGING_METHODS = frozenset({
     "intersection_update", "move_to_end", "pop", "popitem", "popleft", "put", "remove", "resize", "reverse", "rotate",
     "setdefault", "sort", "subtract", "update", "write",
 })  # fmt: skip
+
+
+def writes_file(call: Any) -> bool:
+    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    if name != "open":
+        return is_file_writer(getattr(getattr(call.func, "value", None), "id", ""), name)
+    given = (getattr(part, "value", None) for part in (*call.args, *(keyword.value for keyword in call.keywords)))
+    return any(type(mode) is str and re.fullmatch(r"[wax][bt+]*|rb?\+b?", mode) for mode in given)
 
 
 class Call(NamedTuple):
@@ -31,7 +42,9 @@ class Body:
         self.aliases: dict[str, Trail] = {}  # local variables that stand for something else, or for a part of it
         self._outer: set[str] = set()
         self._passive: set[ast.AST] = set()  # what is only stored or added to, and so not read
-        for part in ast.walk(function) if function else ():
+        self.parts = list(ast.walk(function)) if function else []
+        self.writes_files = any(type(part) is ast.Call and writes_file(part) for part in self.parts)
+        for part in self.parts:
             self._note(part)
 
     def _note(self, part: ast.AST) -> None:

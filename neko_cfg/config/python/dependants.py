@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import ModuleType
 
 from ..imports import is_own_file
-from ..surroundings import Variable
+from ..module_settings import Variable
 from .source import parse
 from .statements import Statement
 

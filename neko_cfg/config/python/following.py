@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from ..surroundings import Variable
+from ..module_settings import Variable
 from ..tree import Origin
 from .dependants import computed_from, own_modules_imported
+from .effects import Reporting
 from .frames import config_frames
 from .settings import HAS_RUN, LATE_FIX, Setting, running_setter, stale_error
 from .sources import is_source
@@ -139,7 +140,7 @@ def _is_own(statement: Statement, running_lines: dict[int, int], setter: dict[st
 
 
 def _is_loop(statement: Statement) -> bool:
-    return type(statement.syntax) is ast.For and len(statement.syntax.body) == 1
+    return type(statement.syntax) is ast.For and sum(type(part) is not Reporting for part in statement.syntax.body) == 1
 
 
 def _is_future_import(statement: ast.stmt) -> bool:

@@ -1,7 +1,7 @@
 """A footprint: the state that a call reads and the state that it changes, found by reading source and running nothing.
 
 A piece of state has a key. An object's is its id, or that of the call which gives it. A variable's is a pair: the id
-of what holds it, and its name.
+of what holds it, and its name. A file's is a pair of `FILE` and its path.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Number
+from pathlib import PurePath
 from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -19,13 +20,23 @@ from ..targets import is_method_name
 from ..tree import ARGS, CONTAINERS, MARKERS, PARTIAL, SELF, TARGET, Node, calls_in, entries, is_call, is_constant
 from .bodies import CHANGING_METHODS, Body, Trail
 from .namespaces import Rewritten
-from .sources import DRAWING_METHODS, changes_first_argument, is_own_function, is_source, names_in, own_functions
+from .sources import (
+    DRAWING_METHODS,
+    FILE_WRITERS,
+    changes_first_argument,
+    is_known_writer,
+    is_own_function,
+    is_source,
+    names_in,
+    own_functions,
+)
 
 Key = int | tuple[int, str]
 Arguments = dict[Any, Any]  # by position or by keyword; the keyword "" stands for any parameter
 Scope = dict[str, tuple[Any, Key | None]]  # each variable's value and, unless it is local, its key
 
 CLOSURE = 0  # holds the variables of enclosing functions, which the config function may read at any line
+FILE = 1
 _ANYTHING = object()
 _STARRED = 0x04 | 0x08  # inspect.CO_VARARGS and CO_VARKEYWORDS
 
@@ -36,6 +47,8 @@ class Footprint:
         self.changes: set[Key] = set()
         self._capture, self._body_of = capture, body_of
         self._entered: set[Any] = set()
+        self.writes_files = False
+        self._texts: list[Any] = []  # the values that it is given or reads, any of which may be a path
 
     def of_call(self, call: Node) -> Footprint:
         target, arguments = call[TARGET], _arguments(call)
@@ -54,7 +67,21 @@ class Footprint:
         # One's own constructor may only keep what it is given. Its source has said what it reads.
         if not (isinstance(target, type) and own_functions(target)):
             self.reads.update(*map(self.keys, arguments.values()))
+        self._note_files([*self._texts, *arguments.values(), call.get(SELF)])
         return self
+
+    def _note_files(self, values: list[Any]) -> None:
+        """It may read each path that it has, and the folders above. If it writes files at all, it may write those."""
+        for value in values:
+            value = value.built.value if is_call(value) and value.built else value
+            if is_call(value) and (_gives_constant(value) or value[TARGET] is os.path.join):
+                keys: list[Key] = [(FILE, str(id(value)))]  # a path that still waits
+            elif isinstance(value, (str, PurePath)) and value:
+                keys = [(FILE, str(path)) for path in (PurePath(value), *PurePath(value).parents[:-1])]
+            else:
+                continue
+            self.reads.update(keys)
+            self.changes.update(keys[:1] if self.writes_files else ())
 
     def of_any_call(self, target: Any) -> Footprint:
         """That of a call whose arguments are not known yet."""
@@ -98,8 +125,10 @@ class Footprint:
         self.changes |= self.keys(value) | ({id(written)} if written is not None else set())
 
     def _call(self, target: Any, arguments: Arguments) -> None:
+        self.writes_files |= is_known_writer(target)
         if type(target) in (MethodType, BuiltinMethodType) and not isinstance(target.__self__, ModuleType):
             self.reads |= self.keys(target.__self__)
+            self._texts.append(target.__self__)
             self._call_method(target.__self__, target.__name__, arguments)
         elif type(target) is functools.partial:
             self._call(target.func, _joined(dict(enumerate(target.args)) | target.keywords, arguments))
@@ -119,6 +148,7 @@ class Footprint:
 
     def _call_method(self, receiver: Any, name: str, arguments: Arguments) -> None:
         found = (getattr(kind, name, None) for kind in _classes(receiver))
+        self.writes_files |= name in FILE_WRITERS
         methods = [method for method in found if type(method) in (FunctionType, MethodType)]
         for method in methods:
             owner = getattr(method, "__self__", receiver)  # a class method has its own
@@ -141,7 +171,10 @@ class Footprint:
         for name, trail in body.aliases.items():
             if name in function.__code__.co_varnames and scope[name][0] is None:
                 scope[name] = follow(trail)[0], None
-        self.reads.update(*(follow(trail)[1] for trail in body.reads))
+        for value, keys in map(follow, body.reads):
+            self.reads |= keys
+            self._texts += [value] if variables else []
+        self.writes_files |= body.writes_files and bool(variables)
         for trail in body.changes:
             self.changes |= follow(trail)[1]
             self._change(follow(trail[:-1])[0])
@@ -179,6 +212,10 @@ class Footprint:
                 break
             keys |= self.keys(value)
         return value, keys
+
+
+def is_file_key(key: Key) -> bool:
+    return type(key) is tuple and key[0] == FILE
 
 
 def variable_key(owner: Any, name: str) -> Key:

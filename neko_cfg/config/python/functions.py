@@ -30,11 +30,11 @@ class ConfigFunction(Rewritten):
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
             return session.use(session.expand(self.body, arguments, keywords), strict=False)
-        tree = self.tree(*arguments, **keywords)
+        tree = self.tree(Session(), *arguments, **keywords)
         return built(tree) if is_within_call() or _is_from_finished_config() else tree
 
-    def tree(self, /, *arguments: Any, **keywords: Any) -> Any:
-        code, session = self.body.__code__, Session()
+    def tree(self, session: Session, /, *arguments: Any, **keywords: Any) -> Any:
+        code = self.body.__code__
         origin, token = Origin(code.co_filename, code.co_firstlineno), SESSION.set(session)
         try:
             with collector_paused(), user_code(origin):

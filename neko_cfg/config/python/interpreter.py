@@ -6,6 +6,7 @@ import contextlib
 import functools
 import operator
 import re
+import sys
 from collections.abc import Iterator
 from types import BuiltinMethodType, FunctionType, ModuleType
 from typing import Any
@@ -14,6 +15,7 @@ from ..capture import ITERATORS, VIEWS
 from ..errors import ConfigError
 from ..text import has_reference
 from ..tree import ARGS, PARTIAL, SCALARS, SELF, TARGET, ListNode, Node, Origin, container, is_constant
+from .effects import Effect, leads_outside
 from .frames import run_at
 from .functions import ConfigFunction, disable_neko_cfg
 from .literals import ATTRIBUTE, CALL, CONSTANT, NAME, SEQUENCE, Plan, known_value, tree_of
@@ -32,8 +34,10 @@ _OPERATORS = dict(
 
 
 class Interpreter:
-    def __init__(self, sites: Sites) -> None:
-        self._sites = sites
+    """Serves one file. `effects` are those of its load, if it is a config file; else they are the session's."""
+
+    def __init__(self, sites: Sites, effects: list[Effect] | None = None) -> None:
+        self._sites, self._effects = sites, effects
 
     def names(self) -> dict[str, Any]:
         """The names under which rewritten code finds these methods."""
@@ -161,6 +165,13 @@ class Interpreter:
 
     def mutate(self, index: int, value: Any) -> Any:
         return Mutation(value, self._sites[index].origin)
+
+    def report(self, index: int, start: Any) -> None:
+        """A statement has run whose subject starts with that value."""
+        if leads_outside(start):
+            frame, (statement, guards) = sys._getframe(1), self._sites.spots[index]
+            scope = frame.f_globals | frame.f_locals | {"__file__": frame.f_globals.get("__file__", self._sites.file)}
+            (SESSION.get().effects if self._effects is None else self._effects).append(Effect(statement, scope, guards))
 
     def need(self, value: Any) -> Any:
         return SESSION.get().need(value)

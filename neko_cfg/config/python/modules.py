@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import builtins
 import importlib
 import itertools
@@ -15,15 +16,16 @@ from typing import Any
 
 from ..files import Files
 from ..imports import APPENDED_ROOTS, importable, is_own_file, project_root, search_roots
-from ..surroundings import Variable
-from .effects import Settable, appended_root, changes_other_code, with_settable_modules
+from ..module_settings import Variable
+from ..surroundings import Surroundings
+from .effects import Effect, Watcher, appended_root, top_level_effects
 from .failures import user_code
 from .frames import config_frames, running_line
 from .interpreter import Interpreter
 from .namespaces import MODULE, ORDINARY_NAME, SET_VARIABLE, ConfigModule, PackageStandIn, list_classes, list_module
-from .ordinary import PythonSurroundings
 from .rewrite import Rewriter
 from .scopes import spellings_in
+from .settable import Settable, with_settable_modules
 from .settings import IMPORTED
 from .sites import CALLS_WAIT, Sites
 from .source import parse
@@ -55,12 +57,19 @@ def _roots_of(file: str) -> Iterator[str]:
     yield from list(dict.fromkeys(others))[1:]
 
 
+def _place_in(syntax: ast.Module, file: str, effect: Effect) -> int:
+    """How many top-level statements of a file start before an effect, or with it."""
+    is_own = effect.scope["__file__"] == file
+    return bisect.bisect(syntax.body, effect.statement.lineno, key=lambda statement: statement.lineno) if is_own else 0
+
+
 class Modules:
     """The config modules of one load. Their `import` statements come here; nobody else's do."""
 
     def __init__(self, files: Files) -> None:
-        self.surroundings = PythonSurroundings()
         self._files, self._variables = files, Variables()
+        self.settings = self._variables.ordinary
+        self.surroundings = Surroundings(self.settings)
         self._modules: dict[str, ModuleType] = {}
         self._packages: dict[str, ModuleType] = {}
         self._constants: dict[Variable, str] = {}  # the lists and dicts of modules of constants, as they first read
@@ -71,7 +80,9 @@ class Modules:
 
     def blank(self, file: str, sites: Sites) -> ModuleType:
         module = ConfigModule(f"{MODULE_PREFIX}{next(_serial)}")
-        vars(module).update(Interpreter(sites).names(), __file__=file, __builtins__=self._builtins)
+        vars(module).update(
+            Interpreter(sites, self.surroundings.effects).names(), __file__=file, __builtins__=self._builtins
+        )
         vars(module).update({IMPORTED: {file}, SET_VARIABLE: self._set, MODULE: module})
         vars(module)["__neko_settable__"] = self._settable
         return module
@@ -87,12 +98,12 @@ class Modules:
                 if type(node) is ast.FunctionDef and (node.name == "make_cfg" or rewriter.is_decorated(node)):
                     rewriter.expand(node)
             self._modules[file] = self.blank(file, sites)
-            self.run(syntax, self._modules[file])
+            self.run(syntax, self._modules[file], sites)
         if importer:
             importer.get(IMPORTED, set()).update(vars(self._modules[file])[IMPORTED])
         return self._modules[file]
 
-    def run(self, syntax: ast.Module, module: ModuleType) -> None:
+    def run(self, syntax: ast.Module, module: ModuleType, sites: Sites) -> None:
         file = str(module.__file__)
         text = self._files.text(file)
         if "class " in text or "lambda" in text or text.count("def ") > text.count("def make_cfg("):
@@ -104,19 +115,22 @@ class Modules:
             self.surroundings.secrets |= environment_secrets()
         if "sys.path" in text:
             APPENDED_ROOTS[file] = list(filter(None, map(appended_root, syntax.body)))
-        self.surroundings.has_run_python = True
-        self.surroundings.enforce()
+        self.settings.enforce()
+        effects, watcher = self.surroundings.effects, Watcher(sites.spots)
+        for statement in syntax.body:
+            watcher.within(statement)
+        count = len(effects)
         with user_code(), self._variables.running([*map(with_settable_modules, syntax.body)], module) as execution:
             exec(*execution)
         list_classes(module)
-        for statement in syntax.body:
-            if changes_other_code(statement, vars(module)):
-                self.surroundings.keep_statement(statement, vars(module))
+        effects += top_level_effects(syntax.body, vars(module))
+        # Those of the files that it imports come first. A loop's stay in the order in which they ran.
+        effects[count:] = sorted(effects[count:], key=lambda effect: _place_in(syntax, file, effect))
         self._share([variable for variable, first in self._constants.items() if repr(getattr(*variable)) != first])
 
     def finish(self) -> None:
         """Once all the files have run."""
-        self._variables.refuse_stale_ordinary(self.surroundings)
+        self._variables.refuse_stale_ordinary()
 
     def _is_written(self, file: str) -> bool:
         """Whether a file only records an earlier load. Its calls all wait, and its settings change nothing else."""
@@ -132,9 +146,9 @@ class Modules:
 
     def _set_ordinary(self, module: ModuleType, name: str, value: Any) -> None:
         if self._is_written(next(config_frames()).f_globals["__file__"]):
-            self.surroundings.set_variable(module, name, value, running_line(), reaches_copies=False)
+            self.settings.set_variable(module, name, value, running_line(), reaches_copies=False)
         else:
-            self._variables.assign_ordinary(module, name, value, self.surroundings)
+            self._variables.assign_ordinary(module, name, value)
 
     def _set(self, module: ModuleType, name: str, value: Any) -> None:
         changed = self._variables.assign(module, name, value, follows=not self._is_written(str(module.__file__)))
@@ -148,7 +162,7 @@ class Modules:
             if ORDINARY_NAME in vars(module) and not isinstance(value := vars(module).get(name), ModuleType):
                 with importable(*vars(module)[ORDINARY_NAME]):
                     ordinary = importlib.import_module(vars(module)[ORDINARY_NAME][0])
-                self._variables.share((ordinary, name), value, self.surroundings)
+                self._variables.share((ordinary, name), value)
 
     # Importing
 

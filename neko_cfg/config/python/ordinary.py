@@ -1,4 +1,4 @@
-"""Settings in ordinary modules: the user's modules that are no configs, and so exist once in a process."""
+"""Making settings in ordinary modules, and finding the copies that other modules took of those variables."""
 
 from __future__ import annotations
 
@@ -6,17 +6,12 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from ..surroundings import ABSENT, Surroundings, Variable
+from ..module_settings import ABSENT, ModuleSettings, Variable
 from ..tree import Origin
 
 
-class PythonSurroundings(Surroundings):
+class PythonSettings(ModuleSettings):
     """Those of a load that runs Python."""
-
-    def keep_statement(self, statement: Any, variables: dict[str, Any]) -> None:
-        self.statements.append((statement, variables))
-        lines = [Origin(variables["__file__"], line) for line in range(statement.lineno, statement.end_lineno + 1)]
-        self._origins = {variable: origin for variable, origin in self._origins.items() if origin not in lines}
 
     def set_variable(
         self, module: ModuleType, name: str, value: Any, origin: Origin | None, reaches_copies: bool = True
@@ -28,21 +23,21 @@ class PythonSurroundings(Surroundings):
         for variable in variables if reaches_copies else ():
             variables += [copy for copy in _copies(variable) if copy not in variables]
         for variable in variables:
-            self._displaced.setdefault(variable, vars(variable[0]).get(variable[1], ABSENT))
-            self._settings[variable] = vars(variable[0])[variable[1]] = value
-            self._origins[variable] = origin if variable == variables[0] else None
-        Surroundings.in_force = self
+            self.displaced.setdefault(variable, vars(variable[0]).get(variable[1], ABSENT))
+            self.values[variable] = vars(variable[0])[variable[1]] = value
+            self.origins[variable] = origin if variable == variables[0] else None
+        ModuleSettings.in_force = self
         return variables
 
     def adopt_copies(self) -> list[tuple[Variable, Variable]]:
         """Count as set the copies that were imported under a setting, and give each with its original."""
         self.enforce()
-        adopted, originals = [], list(self._settings)
+        adopted, originals = [], list(self.values)
         for original in originals:
             for copy in _copies(original):
-                if copy not in self._settings:
-                    self._settings[copy], self._displaced[copy] = self._settings[original], self._displaced[original]
-                    self._origins[copy] = None
+                if copy not in self.values:
+                    self.values[copy], self.displaced[copy] = self.values[original], self.displaced[original]
+                    self.origins[copy] = None
                     originals.append(copy)
                     adopted.append((copy, original))
         return adopted
@@ -54,7 +49,7 @@ class PythonSurroundings(Surroundings):
         # What a module computed from a setting while it was imported cannot be taken back. It is imported afresh.
         for module in own_modules_imported():
             is_new = module.__name__ not in self._imported
-            if is_new and any(any(computed_from(variable, module)) for variable in self._settings):
+            if is_new and any(any(computed_from(variable, module)) for variable in self.values):
                 _forget(module)
         super()._withdraw()
 

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable
 from typing import Any
 
+from .effects import Reporting, Watcher
 from .literals import READS_ITS_FRAME, Planner
 from .plain_code import PlainCode
 from .scopes import bound_names, is_spelt, loaded_names
@@ -49,6 +50,7 @@ class Rewriter:
     def function(self, definition: ast.FunctionDef) -> None:
         own, self.globals = bound_names(definition)
         self.variables = (self.variables | own) - self.globals
+        Watcher(self.sites.spots, self.variables).block(definition.body)
         self.block(definition.body)
 
     def expand(self, definition: ast.FunctionDef) -> None:
@@ -68,6 +70,8 @@ class Rewriter:
 
     def statement(self, node: Any) -> Any:
         match node:
+            case Reporting():
+                return node
             case ast.Return(value=ast.expr() as value):
                 self.returned = value
                 node.value = self.stored(value)

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from types import BuiltinMethodType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from ..call_order import note_positions
 from ..calls import make_call
 from ..capture import ITERATORS, NODE_TYPE, VIEWS, Capture, Deferred, same_items
 from ..errors import ConfigError
@@ -30,9 +31,18 @@ from ..tree import (
     is_constant,
 )
 from .closures import Closures
+from .effects import Effect
 from .frames import running_line
 from .order import Order, can_run
-from .sources import changes_first_argument, direct_sources, hidden_sources, is_source, own_functions, owning_source
+from .sources import (
+    changes_first_argument,
+    direct_sources,
+    hidden_sources,
+    is_known_writer,
+    is_source,
+    own_functions,
+    owning_source,
+)
 
 if TYPE_CHECKING:
     from .state import State
@@ -50,8 +60,9 @@ class Waiting(Deferred):
 
 
 class Session(Capture):
-    def __init__(self) -> None:
+    def __init__(self, effects: list[Effect] | None = None) -> None:
         super().__init__()
+        self.effects = [] if effects is None else effects
         self.order, self.closures = Order(), Closures()
         self.calls: list[Any] = []  # the tree of each stored call, in Python's order
         self.has_changes = False  # whether one of them may change an object or a variable
@@ -156,7 +167,8 @@ class Session(Capture):
                 type(target) is BuiltinMethodType and isinstance(target.__self__, ModuleType | None)
             )
             has_source = not is_function or own_functions(target) or changes_first_argument(target)
-            is_unknown = type(target) in (str, Node)  # a method of what is still waiting
+            # The first two are methods of what is still waiting.
+            is_unknown = type(target) in (str, Node) or is_known_writer(target)
             self._changing[id(target)] = target, is_unknown or bool(has_source and self.state.may_change(target))
         return self._changing[id(target)][1]
 
@@ -266,6 +278,8 @@ class Session(Capture):
         self._run_in_turn(self.order.out_of_order(tree))
         self._run_in_turn(self.state.out_of_order(tree) if self.has_changes else ())
         self.closures.refuse_references(tree)
+        if len(self.calls) > 1:
+            note_positions(self.calls, tree)
         for snapshot, source in self.sources.values() if self._escaped else ():
             if id(source) in self._escaped:
                 snapshot.original = source

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import ConfigError
-from ..surroundings import Variable
+from ..module_settings import Variable
 from ..tree import Origin
 from .frames import config_frames, running_line
 

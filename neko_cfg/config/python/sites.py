@@ -45,6 +45,7 @@ class Sites(list[Site]):
     def __init__(self, file: str, text: str = "") -> None:
         self.file = file
         self.literals: list[Any] = []
+        self.spots: list[Any] = []  # of possible effects
         self.calls_wait = CALLS_WAIT in text
         self.rebinds_names = "global " in text or "nonlocal " in text
         self.origins = _Origins(file)

@@ -24,6 +24,25 @@ DRAWING_METHODS = frozenset({
     "beta", "binomial", "choice", "choices", "gauss", "getrandbits", "integers", "normal", "permutation", "rand",
     "randint", "randn", "random", "randrange", "read", "readline", "sample", "shuffle", "standard_normal", "uniform",
 })  # fmt: skip
+# Functions and methods that write, move or delete a file, apart from `open`.
+FILE_WRITERS = frozenset({
+    "copy2", "copyfile", "copytree", "extractall", "imwrite", "rmtree", "save", "save_checkpoint", "save_file",
+    "savetxt", "savez", "savez_compressed", "symlink", "to_csv", "to_json", "to_parquet", "touch", "unlink",
+    "unpack_archive", "urlretrieve", "write_bytes", "write_text",
+})  # fmt: skip
+_QUALIFIED_WRITERS = {("os", "remove"), ("os", "rename"), ("os", "replace"), ("shutil", "copy"), ("shutil", "move")}
+
+
+def is_file_writer(module: str, name: str) -> bool:
+    return name in FILE_WRITERS or (module, name) in _QUALIFIED_WRITERS
+
+
+def is_known_writer(target: Any) -> bool:
+    """Whether it is a library's function or method that writes files."""
+    if type(target) not in (FunctionType, BuiltinMethodType, MethodType) and type(target).__module__ != "numpy":
+        return False
+    module = str(getattr(target, "__module__", "")).replace("posix", "os")
+    return is_file_writer(module, getattr(target, "__name__", "")) and not is_own_function(target)
 
 
 def is_standard(target: Any) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 from ..capture import Capture
 from ..tree import TARGET, Node, calls_in
 from .bodies import body_of
-from .footprints import CLOSURE, Footprint, Key, variable_key
+from .footprints import CLOSURE, Footprint, Key, is_file_key, variable_key
 from .frames import config_frames
 from .order import can_run
 
@@ -36,7 +36,8 @@ class State:
         return Footprint(self._capture, self._body_of)
 
     def may_change(self, target: Any) -> bool:
-        return bool(self._footprint().of_any_call(target).changes)
+        footprint = self._footprint().of_any_call(target)
+        return bool(footprint.changes) or footprint.writes_files
 
     def changes_in_sight(self, call: Node) -> set[Key]:
         """What a call changes that the config function's own lines can read, with no call to wait for it."""
@@ -78,6 +79,10 @@ class State:
         due: list[Node] = []
         for key, calls in self._changers.items():
             changers = [call for call in calls if not call.built]
+            if is_file_key(key):  # building keeps the order of writing, so only a writer that it leaves out is at stake
+                readers = [self._turns[id(call)] for call in self._readers.get(key, ()) if id(call) in ranks]
+                due += [c for c in changers if id(c) not in ranks and self._turns[id(c)] < max(readers, default=-1)]
+                continue
             is_lost = key in ranks and any(id(call) not in ranks for call in changers)
             if is_lost or any(_is_unsafe(*pair, ranks) for pair in self._neighbours(key, changers, ranks)):
                 due += changers
@@ -91,6 +96,7 @@ class State:
             if key in self._calls
             else key in self._readers
             for key, calls in self._changers.items()
+            if not is_file_key(key)
         )
 
     def _neighbours(self, key: Key, changers: list[Node], ranks: dict[int, int]) -> Iterator[tuple[Node, Node]]:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..surroundings import Variable
+from ..module_settings import Variable
 from ..tree import Origin, is_constant
+from .effects import Reporting
 from .namespaces import MODULE, SET_VARIABLE, ConfigModule, PackageStandIn, Rewritten
 from .sources import is_source, names_in
 
@@ -152,6 +153,8 @@ def _value(variable: Variable) -> Any:
 
 def _run_at_once(node: ast.AST, in_class: bool = False) -> Iterator[ast.AST]:
     """The parts of a statement that run when it does. What a class or a comprehension binds is its own."""
+    if type(node) is Reporting:
+        return
     if not (in_class and (isinstance(node, _DEFINITIONS) or type(getattr(node, "ctx", None)) is ast.Store)):
         yield node
     parts: list[ast.AST] = list(ast.iter_child_nodes(node))

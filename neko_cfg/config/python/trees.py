@@ -7,7 +7,9 @@ from typing import Any
 
 from ..errors import ConfigError
 from ..tree import BASE, SEQUENCES, Node, Origin
+from .effects import Effect
 from .functions import ConfigFunction
+from .session import Session
 
 
 def make_cfg_of(module: ModuleType) -> Any:
@@ -20,15 +22,16 @@ def make_cfg_of(module: ModuleType) -> Any:
     return module.make_cfg
 
 
-def tree_from(function: Any) -> Any:
+def tree_from(function: Any, effects: list[Effect]) -> Any:
+    """`effects` gets what the function does outside the tree."""
     if isinstance(function, ConfigFunction):
-        tree = function.tree()
+        tree = function.tree(Session(effects))
     elif isinstance(getattr(function, "__wrapped__", None), ConfigFunction):  # it is decorated further
         tree = function()
     else:
         from .decorator import neko_cfg
 
-        return tree_from(neko_cfg(function))
+        return tree_from(neko_cfg(function), effects)
     if type(tree) not in SEQUENCES and (type(tree) is not Node or tree.built):
         import inspect
 

@@ -10,17 +10,18 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from ..errors import ConfigError, suggest
-from ..surroundings import Variable
+from ..module_settings import Variable
 from ..tree import Origin, same
 from .frames import running_line
 from .namespaces import SET_VARIABLE
-from .ordinary import PythonSurroundings
+from .ordinary import PythonSettings
 from .settings import IMPORTED, LATE_FIX, Setting, running_setter, stale_error
 from .source import compiled
 
 
 class Variables:
     def __init__(self) -> None:
+        self.ordinary = PythonSettings()
         self._settings: dict[str, dict[str, Setting]] = {}  # by file, since one with no make_cfg may run twice
         self._in_ordinary: dict[Variable, Origin | None] = {}  # the changes made in ordinary modules, and where
         self._statements: dict[ModuleType, list[ast.stmt]] = {}  # in the order in which the modules finished
@@ -49,23 +50,23 @@ class Variables:
         before, vars(module)[name] = vars(module).get(name), value
         return self._follow((module, name)) if follows and not same(before, value) else {(module, name)}
 
-    def assign_ordinary(self, module: ModuleType, name: str, value: Any, surroundings: PythonSurroundings) -> None:
+    def assign_ordinary(self, module: ModuleType, name: str, value: Any) -> None:
         """Set a variable of a module that exists only once. It may yet be read as a parent, too."""
         is_new = name not in vars(module)
         if self._record(module, name, value, _no_variable(module, name, running_line()) if is_new else None):
-            for variable in self.share((module, name), value, surroundings):
+            for variable in self.share((module, name), value):
                 self._follow(variable)
 
-    def share(self, variable: Variable, value: Any, surroundings: PythonSurroundings) -> list[Variable]:
+    def share(self, variable: Variable, value: Any) -> list[Variable]:
         """Put a value in force in an ordinary module, and give the variables that this changed."""
         is_same = variable[1] in vars(variable[0]) and same(getattr(*variable), value)
-        changed = surroundings.set_variable(*variable, value, running_line())
+        changed = self.ordinary.set_variable(*variable, value, running_line())
         self._in_ordinary |= {} if is_same else dict.fromkeys(changed, running_line())
         return [] if is_same else changed
 
-    def refuse_stale_ordinary(self, surroundings: PythonSurroundings) -> None:
+    def refuse_stale_ordinary(self) -> None:
         """Modules may have been imported since a setting, so each is looked at again."""
-        for copy, original in surroundings.adopt_copies() if self._in_ordinary else ():
+        for copy, original in self.ordinary.adopt_copies() if self._in_ordinary else ():
             self._in_ordinary.setdefault(copy, self._in_ordinary.get(original))
         for variable, origin in self._in_ordinary.items():
             self._follower().refuse_stale_ordinary(variable, origin)

@@ -103,7 +103,7 @@ class _Reader:
         module = self._modules.blank(file, sites)
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": importer}
         self._running.append(file)
-        self._modules.run(Placeholders(sites).visit(syntax), module)
+        self._modules.run(Placeholders(sites).visit(syntax), module, sites)
         self._running.pop()
         variables = {name: value for name, value in vars(module).items() if not name.startswith("__")}
         origins = {name: origin for parent in importer.parents for name, origin in parent.origins.items()}

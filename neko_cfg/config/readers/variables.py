@@ -31,11 +31,11 @@ def read_variables(file: str, files: Files, modules: Modules, inherit: Callable[
     namespace, layers = vars(module), []
     token = SESSION.set(session)
     try:
-        modules.run(ast.Module(syntax.body[:split], []), module)
+        modules.run(ast.Module(syntax.body[:split], []), module, sites)
         parents = namespace.get(BASE, [])
         before = inherit(parents, origins.get(BASE, start)) if uses_parents else None
         namespace.update({BASE: before and _thawed(Place(before), session), "__neko_copy__": copy.deepcopy})
-        modules.run(ast.Module(syntax.body[split:], []), module)
+        modules.run(ast.Module(syntax.body[split:], []), module, sites)
     finally:
         SESSION.reset(token)
     if before:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import copy
 import functools
 import itertools
 import keyword
@@ -194,15 +193,15 @@ class PythonModule:
         return str(definition.name)
 
     def repeat(self, statement: ast.stmt, scope: dict[str, Any]) -> None:
-        """Carry a top-level statement that changes something outside the config."""
+        """Carry a statement that changes something outside the config."""
         if root := appended_root(statement):  # as written above
             self.roots.add(root)
             return
-        self.definitions.append(self._relinked(copy.deepcopy(statement), scope, repr(ast.unparse(statement))))
+        self.definitions.append(self._relinked(statement, scope, repr(ast.unparse(statement))))
 
     def _relinked(self, definition: Any, scope: dict[str, Any], title: str) -> str:
         """The source, with each outside name pointing to a variable of this module."""
-        definition = _ParentVariables(scope := dict(scope)).visit(definition)
+        definition = ParentVariables(scope := dict(scope)).visit(definition)
         read, bound = outside_names(definition)
         names = {
             name: self.variable(scope[name], name.removeprefix(_DEFAULT)) for name in sorted(read) if name in scope
@@ -224,6 +223,17 @@ class PythonModule:
                 module = f"{getattr(scope.get(first), '__name__', '')}.{rest}"
                 if isinstance(scope.get(first), ModuleType) and module in sys.modules and module != "os.path":
                     self.imported(module)
+
+
+class AnonymousModule(PythonModule):
+    """For comparing. It names things by their order, since writing a config may rename them."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        super().__init__(secrets)
+        self._count = itertools.count()
+
+    def fresh_name(self, wanted: Any) -> str:
+        return f"name_{next(self._count)}"
 
 
 _DEFAULT = "__default_"
@@ -263,7 +273,7 @@ class _Texts(ast.NodeTransformer):
         return node
 
 
-class _ParentVariables(ast.NodeTransformer):
+class ParentVariables(ast.NodeTransformer):
     """`parent.width` becomes a variable of its own, since the parent's file will not be there."""
 
     def __init__(self, scope: dict[str, Any]) -> None:

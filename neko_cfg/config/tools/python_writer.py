@@ -6,14 +6,14 @@ import contextlib
 import functools
 import inspect
 import keyword
-import os
 import re
 import sys
 from collections import Counter
 from typing import Any, NamedTuple
 
+from ..call_order import needing_variables
 from ..construction import CUSTOM_IMPORTS
-from ..errors import ConfigError, bounded, collector_paused
+from ..errors import bounded, collector_paused
 from ..imports import project_root
 from ..python.order import involves_source
 from ..python.plumbing import runs_while_loading
@@ -22,10 +22,9 @@ from ..python.sites import with_calls_waiting
 from ..secrets import Secrets
 from ..targets import REGISTRATIONS, is_method_name
 from ..text import with_braces
-from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Origin, Place, calls_in, is_call, walk
-from ..view import located
-from .own_modules import own_modules
+from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Place, calls_in, is_call, walk
 from .python_module import PythonModule, Unwritable
+from .repeating import repeat_effects, repeat_settings
 from .source_code import ALTERED_SECRET
 from .writing import refusal, standalone, thawed
 
@@ -55,34 +54,23 @@ class _Writer:
         self._statements: list[list[Any]] = []
 
     def text(self, config: Any) -> str:
-        surroundings = located(config)[0].surroundings
-        for statement, scope in surroundings.statements:
-            try:
-                self._module.repeat(statement, scope)
-            except Unwritable as reason:
-                origin, fix = (
-                    Origin(scope["__file__"], statement.lineno),
-                    "move it into a module that the config imports.",
-                )
-                raise ConfigError(f"this line cannot be written again: {reason}.", origin=origin, fix=fix) from None
+        settings = repeat_effects(config, self._module)
+        self._assign_early_calls()
         self._statements.append(["return ", *self._value(self._root)])
-        if surroundings.unwritten:
-            self._set_constants(surroundings.unwritten, {*own_modules(config), *self._module.constant_files})
+        repeat_settings(settings, config, self._module)
         body = "".join(
             f"    {_laid_out(statement, 1, broken=statement[0] == 'return ')}\n" for statement in self._statements
         )
         text = f"{self._module.text().rstrip()}\n\n\ndef make_cfg():\n{body}".lstrip("\n")
         return with_calls_waiting(text) if _might_not_wait(self._root.value) else text
 
-    def _set_constants(self, constants: dict[tuple[Any, str], Any], used_files: set[str]) -> None:
-        """The tree holds what config files made of these variables, but ordinary modules read them too."""
-        for (module, name), value in constants.items():
-            if os.path.realpath(module.__file__) in used_files:
-                try:
-                    setting = f"{self._module.imported(module.__name__)}.{name} = {self._module.expression(value)}"
-                except Unwritable as reason:
-                    raise ConfigError(f"{module.__name__}.{name} cannot be written as Python: {reason}.") from None
-                self._module.definitions.append(setting)
+    def _assign_early_calls(self) -> None:
+        """Calls are built in the order in which they are written, so some must be written above their keys."""
+        calls = needing_variables(self._root.value, lambda value: self._uses[id(value)] > 1)
+        first_places = {id(place.value): place for place in reversed(list(walk(self._root)))} if calls else {}
+        for call in calls:
+            self._uses[id(call)] += 1
+            self._value(first_places[id(call)])
 
     def _value(self, written: Place) -> list[Any]:
         """The pieces of an expression: texts and groups."""

@@ -1,6 +1,10 @@
 """Calls whose results depend on when they run give what plain Python gives."""
 
+import itertools
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from neko_cfg import instantiate, load_config, show, to_dict
 from neko_cfg.config.python.sites import with_calls_waiting
@@ -121,3 +125,90 @@ def test_a_try_cannot_hide_that_a_reference_has_no_value(work):
 
 def test_a_lambda_gets_real_objects_from_a_config_function_after_the_build(work):
     assert instantiate(work.load("f=lambda: parsed('7')", ABOVE))["f"]() == {"n": 7}
+
+
+# Nothing in the source of a config shows that these share a state.
+HIDDEN = """
+class Drawn:
+    def __init__(self, *parts):
+        self.parts, self.number = parts, eval("next(__import__('toys').count)")
+    def __repr__(self):
+        return f"{self.number}{self.parts}"
+"""
+
+
+@st.composite
+def shuffled_calls(draw):
+    lines = []
+    for index in range(draw(st.integers(2, 6))):
+        parts = draw(st.lists(st.sampled_from(["Drawn()", "[Drawn(1)]", *(f"v{n}" for n in range(index))]), max_size=2))
+        lines.append(f"v{index} = " + draw(st.sampled_from(["Drawn(%s)", "[%s]"])) % ", ".join(parts))
+    keys = [f"v{index}=v{index}" for index in draw(st.permutations(range(len(lines))))]
+    return "\n".join([*lines, f"return dict(first=Drawn(), {', '.join(keys)})"])
+
+
+@settings(max_examples=60)
+@given(body=shuffled_calls())
+def test_calls_are_built_in_the_order_of_writing_and_so_are_those_of_the_written_config(work, body):
+    path = work.python(body, HIDDEN)
+    written = work.write("written.py", show(path, format="py"))
+    results = []
+    for make in (plain, lambda _: instantiate(load_config(path)), lambda _: instantiate(load_config(written))):
+        work.toys.count = itertools.count()
+        results.append(repr(make(path)))
+    assert results[1:] == results[:1] * 2
+
+
+def test_that_order_outlasts_a_childs_edits_and_makes_no_call_outside_the_part(work):
+    body = "a = Box(n=1)\nunused = Box(n=2)\nb = Box(n=3)\nreturn dict(part=Crate(b=b, a=a), other=unused)"
+    config = work.inherit(body, "part=dict(a=dict(n=4))")
+    for keywords, expected in (({}, [4, 3, None]), ({"a": 0}, [3, None])):
+        work.toys.made.clear()
+        instantiate(config.part, **keywords)
+        assert [box.options.get("n") for box in work.toys.made] == expected
+
+
+FILES = """
+import pathlib, shutil
+NAME = "data/text"
+def write(path, text):
+    with open(path, "w") as file:
+        return file.write(text)
+def fill(folder):
+    pathlib.Path(folder, "text").write_text("filled")
+def fill_named():
+    write(NAME, "named")
+def read(path):
+    return pathlib.Path(path).read_text()
+"""
+
+
+@pytest.mark.parametrize(
+    "writing", ["write(NAME, 'new')", "fill('data')", "fill_named()", "shutil.copyfile('toys.py', NAME)"]
+)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "done = %s\ntext = read(NAME)\nreturn dict(text=text, done=done)",
+        "dropped = %s\nreturn dict(text=read(NAME))",
+        "done = %s\nreturn dict(text=read(NAME) + '!', done=done)",
+        "text = read(NAME)\n%s\nreturn dict(text=text)",
+    ],
+)
+def test_a_file_is_read_as_python_reads_it(work, body, writing):
+    results = []
+    for run in (plain, lambda path: instantiate(load_config(path))):
+        work.write("data/text", "old")
+        results.append(run(work.python(body % writing, FILES)))
+    assert results[0] == results[1]
+
+
+def test_calls_on_one_file_wait_where_building_keeps_their_order(work):
+    config = work.load("done=write(NAME, 'new'), text=read(NAME), other=len(read('toys.py')) + 0", FILES)
+    assert "_target_" in config.done and "_target_" in config.text
+
+
+def test_a_config_function_that_plain_python_calls_takes_its_turn(work):
+    above = f"{ABOVE}\n@neko_cfg\ndef drawn():\n    return [live.random()]\ndef helper():\n    return drawn()"
+    path = work.python("first = Net(live)\nreturn dict(second=helper()[0], first=first)", above)
+    assert instantiate(load_config(path)) == plain(path)

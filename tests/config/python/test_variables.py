@@ -204,3 +204,71 @@ def test_a_setting_outlasts_a_load_made_by_one_of_its_calls(work):
     work.python("x=1", name="other")
     above = "import helpers\nfrom neko_cfg import load_config\nhelpers.scale = 2"
     assert instantiate(work.load("size=helpers.size, other=load_config('other.py')", above))["size"]() == 2
+
+
+READERS = """
+scale = 1
+def size():
+    return scale
+class Late:
+    def __call__(self):
+        return size()
+class Early:
+    def __init__(self):
+        self.take()
+    def take(self):
+        self.scale = scale
+    def __call__(self):
+        return self.scale
+def wrapped():
+    return Early(), Late()
+"""
+
+
+def with_scale(work, body, scale=None):
+    work.write("helpers.py", READERS)
+    return work.load(body, "import helpers" + f"\nhelpers.scale = {scale}" * (scale is not None))
+
+
+@pytest.mark.parametrize("value", ["helpers.Late()", "helpers.size", "partial(helpers.size)"])
+def test_what_a_config_has_built_keeps_its_settings_while_others_load_and_build(work, value):
+    first = instantiate(with_scale(work, f"x={value}", 2))["x"]
+    other = with_scale(work, "x=helpers.size()")
+    assert first() == 2
+    assert (instantiate(other), first()) == ({"x": 1}, 2)
+
+
+@pytest.mark.parametrize("scales", [(2, 3), (2, None), (None, 3)])
+@pytest.mark.parametrize("value", ["helpers.Late()", "Layer(helpers.size, 0)"])
+def test_live_objects_that_need_two_values_of_one_variable_are_refused(work, scales, value):
+    first = instantiate(with_scale(work, "x=helpers.Late()", scales[0]))["x"]
+    config = with_scale(work, f"x={value}", scales[1])
+    work.refusal(lambda: instantiate(config), "helpers.scale", "Late", "as an argument")
+    assert first() == (scales[0] or 1)
+    del first
+    second = instantiate(config)["x"]
+    assert getattr(second, "inputs", second)() == (scales[1] or 1)
+
+
+def test_objects_that_took_the_value_as_they_were_made_or_agree_on_it_live_side_by_side(work):
+    early = [instantiate(with_scale(work, "x=helpers.Early()", scale))["x"] for scale in (2, 3, None)]
+    late = [instantiate(with_scale(work, "x=helpers.Late()", 4))["x"] for _ in range(2)]
+    assert [made() for made in early + late] == [2, 3, 1, 4, 4]
+
+
+def test_a_setting_does_not_reach_a_yaml_config(work):
+    with_scale(work, "x=1", 2)
+    assert instantiate(load_config(work.write("c.yaml", "x: {_target_: helpers.size}"))) == {"x": 1}
+
+
+def test_objects_that_read_different_variables_each_keep_their_own(work):
+    work.write("others.py", READERS)
+    first = instantiate(with_scale(work, "x=helpers.Late()", 2))["x"]
+    second = instantiate(work.load("x=others.Late()", "import others\nothers.scale = 3"))["x"]
+    assert (first(), second()) == (2, 3)
+
+
+def test_a_config_never_gets_the_programs_module_in_place_of_the_one_beside_it(work):
+    work.write("other/toys.py", "class Box: pass")
+    assert work.toys.five() == 5
+    work.refusal(lambda: load_config(work.python("x=Box()", name="other/c")), "other/toys.py", "already imported")

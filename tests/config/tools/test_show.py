@@ -139,3 +139,10 @@ def test_a_copy_of_written_yaml_shares_within_itself(work):
     text = show(work.python("box = Box()\nreturn dict(a=Crate(box, box), b='${a}')"), format="yaml")
     built = instantiate(load_config(work.write("written.yaml", text)))
     assert built["b"].items[0] is built["b"].items[1] is not built["a"].items[0]
+
+
+@pytest.mark.parametrize("made", ["Box(%d)", "Box(np.eye(200, k=%d))", "Own({%d})"])
+def test_diff_looks_inside_objects_that_were_built_while_loading(work, made):
+    above = "import numpy as np\nclass Own(Box): pass\nheld = "
+    one, again, other = (work.python("x=held", above + made % n, f"c{i}") for i, n in enumerate((1, 1, 2)))
+    assert diff(one, again) == [] and "other contents" in str(diff(one, other)[0])

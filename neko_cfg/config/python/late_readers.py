@@ -1,0 +1,142 @@
+"""Whose settings stay in force after a load or a build. A built object may go on reading a module's variable."""
+
+from __future__ import annotations
+
+import functools
+import gc
+from collections.abc import Iterator
+from itertools import islice
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from ..capture import Capture
+from ..errors import ConfigError
+from ..module_settings import ABSENT, ModuleSettings, Variable
+from ..tree import PARTIAL, SCALARS, TARGET, Place, same, walk
+from .bodies import body_of
+from .footprints import Footprint, Key, variable_key
+from .ordinary import PythonSettings
+from .sources import is_own_function, names_in
+
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_DEPTH, _ITEMS = 5, 20  # how far an object is searched for parts with code of the user's
+
+
+class _Need(NamedTuple):
+    variable: Variable
+    settings: ModuleSettings  # whose value it must have
+    reader: str
+
+
+def end_turn(settings: ModuleSettings, earlier: ModuleSettings | None, tree: Any, has_built: bool) -> None:
+    """A config with these `settings` has loaded or built `tree`. The `earlier` ones were in force before."""
+    reads = _footprint_of(_functions_in(tree))
+    if has_built:
+        settings.read_by_functions |= reads
+    others = [*filter(None, [earlier]), *(other for _, other in list(ModuleSettings.built.values()))]
+    variables = {variable_key(*variable): variable for each in {settings, *others} for variable in each.values}
+
+    # A module's function is one object for all configs, so it can only have the values of the latest that uses it.
+    owners = dict.fromkeys(settings.values, settings)
+    if earlier:
+        owners |= {variables[key]: earlier for key in earlier.read_by_functions & variables.keys()}
+    owners |= {variables[key]: settings for key in (reads | settings.read_by_functions) & variables.keys()}
+    owners |= dict.fromkeys(settings.values if has_built else (), settings)
+
+    needs = _needs_of_objects(variables)
+    if _rival(needs, settings):
+        gc.collect()  # the other config's objects may have been dropped
+        needs = _needs_of_objects(variables)
+    owners |= {need.variable: need.settings for need in reversed(needs)}  # the oldest object's
+    _combined(owners, settings).enforce()
+    if rival := _rival(needs, settings):
+        raise _refusal(rival, settings)
+
+
+def _combined(owners: dict[Variable, ModuleSettings], latest: ModuleSettings) -> ModuleSettings:
+    if all(owner is latest for owner in owners.values()):
+        return latest
+    combined = PythonSettings()
+    for variable, owner in owners.items():
+        combined.read_by_functions |= owner.read_by_functions & {variable_key(*variable)}
+        if variable in owner.values:
+            combined.values[variable], combined.origins[variable] = owner.values[variable], owner.origins[variable]
+    return combined
+
+
+def _rival(needs: list[_Need], settings: ModuleSettings) -> _Need | None:
+    """Another config's need of a variable that the objects of this one need with another value."""
+    own = {need.variable for need in needs if need.settings is settings}
+    return next((need for need in needs if need.variable in own and not _agree(need, settings)), None)
+
+
+def _agree(need: _Need, settings: ModuleSettings) -> bool:
+    variable, both = need.variable, (settings, need.settings)
+    displaced = ModuleSettings.in_force.displaced if ModuleSettings.in_force else {}
+    default = displaced.get(variable, vars(variable[0]).get(variable[1], ABSENT))
+    one, other = (each.values.get(variable, default) for each in both)
+    # Two loads of one file set it at one line, but each makes its own functions and objects.
+    is_one_line = all(variable in each.values for each in both) and len({each.origins[variable] for each in both}) == 1
+    return same(one, other) or (is_one_line and type(one) not in (*SCALARS, list, tuple, dict))
+
+
+def _refusal(rival: _Need, settings: ModuleSettings) -> ConfigError:
+    (module, name), origin = rival.variable, settings.origins.get(rival.variable)
+    problem = (
+        f"a {rival.reader} that another config has built goes on reading {module.__name__}.{name}, and this config's "
+        "objects need another value there."
+    )
+    fix = "pass the value as an argument, or drop the other config's objects first, or use two processes."
+    related = [("the other config sets it at", rival.settings.origins.get(rival.variable))]
+    return ConfigError(problem, origin=origin, fix=fix, related=related)
+
+
+def _needs_of_objects(variables: dict[Key, Variable]) -> list[_Need]:
+    needs: list[_Need] = []
+    seen: dict[ModuleSettings, set[Any]] = {}
+    for reference, settings in list(ModuleSettings.built.values()):
+        made, known = reference(), seen.setdefault(settings, set())
+        if type(made) is FunctionType and not made.__closure__:  # it lives as long as its module
+            continue
+        found = {getattr(code, "__func__", code): code for code in _code_of(made, _DEPTH)}
+        reads = _footprint_of([code for function, code in found.items() if function not in known])
+        known.update(found)
+        needs += [_Need(variable, settings, type(made).__name__) for key, variable in variables.items() if key in reads]
+    return needs
+
+
+def _footprint_of(functions: list[Any]) -> set[Key]:
+    footprint = Footprint(Capture(), body_of)
+    for function in functions:
+        footprint.of_any_call(function)
+    return footprint.reads
+
+
+def _functions_in(tree: Any) -> list[Any]:
+    """Those that building hands out uncalled."""
+    places = (place for place in walk(Place(tree)) if callable(place.value) and place.parent)
+    return [place.value for place in places if place.key != TARGET or PARTIAL in place.parent.value]  # type: ignore[union-attr]
+
+
+def _code_of(value: Any, depth: int) -> Iterator[Any]:
+    """The functions and methods that may run when an object, or a part of it, is used."""
+    if type(value) in (FunctionType, MethodType, functools.partial):
+        yield value
+    elif depth and isinstance(value, (list, tuple, dict)):
+        for item in islice(value.values() if isinstance(value, dict) else value, _ITEMS):
+            yield from _code_of(item, depth - 1)
+    elif depth and type(value) not in SCALARS and not isinstance(value, (type, ModuleType)):
+        yield from (MethodType(method, value) for method in _later_methods(type(value)))
+        for item in list(getattr(value, "__dict__", {}).values()):
+            yield from _code_of(item, depth - 1)
+
+
+def _later_methods(kind: type) -> list[Any]:
+    """The user's methods of a class, less its constructors and what those call."""
+    members = {name: member for base in kind.__mro__[::-1] for name, member in vars(base).items()}
+    members |= {name: member.fget for name, member in members.items() if type(member) is property}
+    methods = {name: member for name, member in members.items() if is_own_function(member)}
+    early = [name for name in _CONSTRUCTORS if name in methods]
+    for name in early:
+        early += [other for other in names_in(methods[name].__code__) if other in methods and other not in early]
+    return [method for name, method in methods.items() if name not in early]
