@@ -32,7 +32,7 @@ def make_call(
     parts = node if is_simple else {key: node[key] for key in (TARGET, SELF, ARGS) if key in node} | node
     fields = dict(parts)
     for key, item in parts.items():
-        kind = type(item)  # `is_plain`, written out: this is the inner loop of building
+        kind = type(item)  # the walker's test, written out: this is the inner loop of building
         if kind in CONTAINERS or kind is Ready or (kind is str and is_special(item)):
             fields[key] = finish(Place(item, place, key))
     target = fields.pop(TARGET)

@@ -12,7 +12,8 @@ from .errors import ConfigError, inherits_from_itself, too_deep
 from .files import Files
 from .groups import Group, stem
 from .lineage import Reader, listed_parents
-from .merge import Merger, OpenGroup, OpenGroups
+from .merge import Merger
+from .open_groups import OpenGroup, OpenGroups
 from .overrides import Override, is_plain_text
 from .references import Resolver
 from .targets import short_name

@@ -69,10 +69,7 @@ class Construction(Walker):
         result = self.visit(place)
         if self._settings:
             self._settings.note_built(self._made)
-            if earlier or self._settings.values:
-                from .python.late_readers import end_turn  # few configs set a module's variable
-
-                end_turn(self._settings, earlier, place.value, has_built=True)
+            self._settings.end_turn(earlier, place.value, has_built=True)
         self._made.clear()
         return result
 

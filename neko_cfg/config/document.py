@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .errors import ConfigError
-from .merge import Merger, OpenGroup, OpenGroups, with_successors
+from .merge import Merger
+from .open_groups import OpenGroup, OpenGroups
 from .references import Resolver
 from .surroundings import Surroundings
 from .text import shared_path
-from .tree import UNKNOWN, KeyPath, Node, Place, container, nested, parse_path, walk
+from .tree import CONTAINERS, UNKNOWN, KeyPath, Node, Place, container, is_call, nested, parse_path, rebuilt, walk
 
 if TYPE_CHECKING:
     from .groups import Group
@@ -48,7 +49,7 @@ class Document:
         """Carry a merger's changes of shared objects to all their uses."""
         while merger.successors or merger.through_aliases:
             if merger.successors:
-                self.root, merger.successors = with_successors(Place(self.root), merger.successors, {}), {}
+                self.root, merger.successors = _with_successors(Place(self.root), merger.successors, {}), {}
             else:
                 edit = self._at_shared_object(merger.through_aliases.pop(0))
                 self.root = merger.merge(self.root, Place(edit))
@@ -58,7 +59,7 @@ class Document:
         """Put what `change` gives in the place of each text. Equal texts may be one object, and fare alike."""
         texts = [place.value for place in walk(Place(self.root)) if type(place.value) is str]
         if changed := {id(text): new for text in texts if (new := change(text)) is not text}:
-            self.root = with_successors(Place(self.root), changed, {})
+            self.root = _with_successors(Place(self.root), changed, {})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Document:
         """A tree of its own, with the same finished objects at its leaves."""
@@ -93,3 +94,20 @@ def reach(root: Any, steps: KeyPath) -> Place:
         for step in steps:
             place = resolver.step(place, step)
     return place
+
+
+def _with_successors(place: Place, successors: dict[int, Any], done: dict[int, Any]) -> Any:
+    """The tree with every use of a superseded object pointing to its successor."""
+    value = successors.get(id(place.value), place.value)
+    if type(value) not in CONTAINERS:
+        return value
+    if id(value) not in done:
+        made = rebuilt(place.holding(value), lambda child: _with_successors(child, successors, done))
+        if is_call(value):
+            value.update(made)
+        elif value.original is not None:
+            made.original = value.original
+        done[id(value)] = value if is_call(value) else made
+    elif is_call(value):
+        value.shared = True
+    return done[id(value)]

@@ -12,8 +12,8 @@ from .errors import bounded, collector_paused
 from .files import Files
 from .imports import search_roots
 from .lineage import Reader, layers_of
-from .merge import OpenGroups
 from .module_settings import ModuleSettings
+from .open_groups import OpenGroups
 from .text import has_reference
 from .tree import Node
 from .view import Config, View, located
@@ -76,10 +76,8 @@ class Load:
             document.files, document.source_file = self._files.texts, source if isinstance(source, str) else None
             document.overrides = self._written
             self._finish(document)
-            if self._modules and (earlier or self._modules.settings.values):
-                from .python.late_readers import end_turn
-
-                end_turn(self._modules.settings, earlier, document.root, has_built=False)
+            if self._modules:
+                self._modules.settings.end_turn(earlier, document.root, has_built=False)
             return document
 
     def _files_on_top(self, reader: Reader) -> list[tuple[Override, str]]:

@@ -29,7 +29,7 @@ class ModuleSettings:
         self.values: dict[Variable, Any] = {}
         self.origins: dict[Variable, Origin | None] = {}  # None for a copy that `from module import name` made
         self.displaced: dict[Variable, Any] = {}  # what they have taken the place of, while they are in force
-        self.read_by_functions: set[Any] = set()  # what the functions that building has handed out read
+        self.read_by_functions: set[Variable] = set()  # by those that building has handed out uncalled
         self._imported: set[str] = set()  # the modules that were there when they came into force
 
     def enforce(self) -> None:
@@ -53,6 +53,14 @@ class ModuleSettings:
                 del vars(module)[name]
             else:
                 vars(module)[name] = value
+
+    def end_turn(self, earlier: ModuleSettings | None, tree: Any, has_built: bool) -> None:
+        """The config has loaded or built `tree`. The `earlier` settings were in force before that."""
+        if with_values := self if self.values else earlier:
+            with_values._settle(self, earlier, tree, has_built)
+
+    def _settle(self, latest: ModuleSettings, earlier: ModuleSettings | None, tree: Any, has_built: bool) -> None:
+        raise NotImplementedError  # only a load that runs Python has values
 
     def note_built(self, objects: Iterable[Any]) -> None:
         for made in objects:

@@ -13,9 +13,10 @@ from .errors import ConfigError, NeedsBuilding, bounded
 from .references import Resolver
 from .secrets import Secrets
 from .text import SIMPLE_REFERENCE, with_braces
-from .tools.python_module import AnonymousModule, Unwritable
+from .tools.python_module import AnonymousModule
+from .tools.source_code import Unwritable
 from .tools.writing import thawed
-from .tree import CONTAINERS, EDITS, PLAIN_TYPE, Node, Place, Ready, format_path, is_call, parse_path
+from .tree import CONTAINERS, EDITS, PLAIN_TYPE, Node, Place, Ready, finished, format_path, is_call, parse_path
 from .view import Config, located
 
 Numbers = dict[str, dict[str, Any]]
@@ -85,7 +86,7 @@ class _Recipes:
                 place = thawed(place)
         value = place.value
         if type(value) not in CONTAINERS:
-            return _hashed(self._leaf(value.value if type(value) is Ready else value))
+            return _hashed(self._leaf(finished(value)))
         if id(value) not in self._digests:
             self._digests[id(value)] = value, "itself"
             parts = [f"{self._leaf(child.key)}={self._digest(child)}" for child in place.children()]

@@ -9,9 +9,9 @@ from typing import Any
 from . import limits
 from .capture import Capture
 from .document import Document
-from .errors import ConfigError, MissingKeyError, nearest, suggest, too_deep
-from .merge import already_built
-from .references import NeedsBuilding, Resolver
+from .errors import ConfigError, MissingKeyError, NeedsBuilding, nearest, suggest, too_deep
+from .merge_mistakes import already_built
+from .references import Resolver
 from .secrets import is_secret_name, override_secrets, redact
 from .signatures import accepted_keywords, parameters_of
 from .text import has_reference, is_key_reference, is_special, shared_path
@@ -35,9 +35,7 @@ from .tree import (
     parse_path,
     walk,
 )
-from .values import parse_value, split_values
-
-__all__ = ["Override", "deeper_homes", "is_plain_text", "parse_value", "split_values"]
+from .values import parse_value
 
 
 class Override:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .errors import ConfigError
+from .merge_mistakes import deleted_positional
 from .signatures import OPEN, Parameters, parameters_of
 from .text import RELATIVE_START
 from .tree import (
@@ -64,11 +65,6 @@ def align(base: Node, child: Place, target_of: Callable[[Place], Any], merge: Me
 
     rest = {key: value for key, value in patch.items() if key != ARGS and key not in merged_names}
     return child.holding(container(Node, rest, patch.origins))
-
-
-def deleted_positional(place: Place) -> ConfigError:
-    problem = "'---' cannot be a positional argument: the later ones would shift."
-    return ConfigError.at(place, problem, r"delete it by name (name='---'), or write '\\---' for the text itself.")
 
 
 def _parameters(call: Place, target_of: Callable[[Place], Any]) -> Parameters:

@@ -9,11 +9,12 @@ from typing import Any
 
 from . import limits
 from .budget import Budget
+from .copies import Copier
 from .errors import CircleError, ConfigError, LimitError, MissingKeyError, NeedsBuilding, suggest
 from .merge import Merger
 from .signatures import parameters_of
 from .targets import find_target, is_method_name
-from .text import RELATIVE_START, SIMPLE_REFERENCE, has_reference, is_special, shared_path, unescape, with_braces
+from .text import SIMPLE_REFERENCE, has_reference, is_special, shared_path, unescape, with_braces
 from .tree import (
     ARGS,
     CONTAINERS,
@@ -27,16 +28,15 @@ from .tree import (
     Node,
     Place,
     Ready,
+    finished,
     format_path,
     is_call,
-    is_constant,
     is_scalar,
     parse_path,
-    rebuilt,
     walk,
 )
 
-__all__ = ["NeedsBuilding", "Resolver", "circular", "is_plain"]
+__all__ = ["NeedsBuilding", "Resolver", "circular"]
 
 _LAZY_IMPORT = r"\$\{lazy_import:([\w.]+)\}"  # a dotted name when read, and the object when built
 
@@ -52,7 +52,7 @@ class Resolver:
         self, root: Any, build: Callable[[Place], Any] | None = None, may_import: bool = False, may_run: bool = True
     ) -> None:
         self.root = Place(root)
-        self.on_reference: Callable[[Place, Place], None] | None = None
+        self.on_reference: Callable[[Place, Place], None] | None = None  # told of each user, and what it names
         self.may_run = may_run  # whether resolvers that run code or read the environment may be asked
         self.may_build = build is not None
         self._build = build
@@ -60,7 +60,7 @@ class Resolver:
         self._resolved: dict[KeyPath, Place] = {}
         self._constants: dict[str, Any] = {}  # references that mean the same scalar wherever they stand
         self._in_progress: dict[KeyPath, Place] = {}
-        self._homes: dict[int, Place] = {}
+        self._homes: dict[int, Place] = {}  # by the id of each shared call, its first use
         self._failed: dict[KeyPath, ConfigError] = {}
         self.budget = Budget()
         self.copied_from: dict[KeyPath, KeyPath] = {}
@@ -80,13 +80,7 @@ class Resolver:
             return place.holding(self._constants[value])
         path = place.path
         if path not in self._resolved:
-            if path in self._failed:
-                raise self._failed[path].with_traceback(None)
-            if path in self._in_progress:
-                raise circular(list(self._in_progress.values())[list(self._in_progress).index(path) :])
-            if len(self._in_progress) > limits.REFERENCE_DEPTH:
-                problem = f"more than {limits.REFERENCE_DEPTH} references lead one to another."
-                raise LimitError.at(place, problem, "refer to the last key directly.")
+            self._refuse_to_start(place, path)
             self._in_progress[path] = place
             try:
                 self._resolved[path] = self._edited(place) if type(value) is Node else self._interpreted(place)
@@ -97,6 +91,16 @@ class Resolver:
             finally:
                 del self._in_progress[path]
         return self._resolved[path]
+
+    def _refuse_to_start(self, place: Place, path: KeyPath) -> None:
+        """If it has failed before, waits for itself, or ends too long a chain."""
+        if path in self._failed:
+            raise self._failed[path].with_traceback(None)
+        if path in self._in_progress:
+            raise circular(list(self._in_progress.values())[list(self._in_progress).index(path) :])
+        if len(self._in_progress) > limits.REFERENCE_DEPTH:
+            problem = f"more than {limits.REFERENCE_DEPTH} references lead one to another."
+            raise LimitError.at(place, problem, "refer to the last key directly.")
 
     def locate(self, steps: Iterable[Any], start: Place | None = None) -> Place:
         """The place that `steps` lead to. References on the way are followed; the last one is not."""
@@ -115,16 +119,14 @@ class Resolver:
             names = self.positional_names(place)
             if step in names:
                 return place.child(ARGS).child(names.index(step))
-            problem, fix = (
-                f"has no key {step!r}",
-                suggest(step, [*value, *names]) if self.budget.may_search(value) else "",
-            )
+            problem = f"has no key {step!r}"
+            fix = suggest(step, [*value, *names]) if self.budget.may_search(value) else ""
         elif type(value) in SEQUENCES:
             if type(index) is int and -len(value) <= index < len(value):
                 return place.child(index % len(value))
             problem, fix = f"is a list of {len(value)} items, with no index {step!r}", "count from 0."
         else:
-            shown = type(value.value if type(value) is Ready else value).__name__
+            shown = type(finished(value)).__name__
             problem, fix = f"is a finished {shown}, so it has no key {step!r}", "use the value whole."
         raise MissingKeyError(f"{format_path(place.path) or 'the config'} {problem}.", origin=place.origin, fix=fix)
 
@@ -140,7 +142,7 @@ class Resolver:
             target = self.follow(place).value
         except NeedsBuilding:
             return _computed_target
-        target = target.value if type(target) is Ready else target
+        target = finished(target)
         if type(target) is str and self._may_import and not is_method_name(target):
             return find_target(target, place)
         return target
@@ -186,6 +188,7 @@ class Resolver:
         raise ConfigError.at(place, problem, f"give it again: {path}=VALUE")
 
     def _plain(self, written: Place, user: Place, inside: tuple[Place, ...]) -> Any:
+        """`user` is where the reference stands, and `inside` the containers that are being read for it."""
         found = self.follow(written)
         value = found.value
         if is_call(value):
@@ -199,11 +202,12 @@ class Resolver:
             self.budget.spend_values(len(value), user)
             items = [self._plain(child, user, (*inside, found)) for child in found.children()]
             return dict(zip(value, items, strict=True)) if type(value) is Node else items
-        value = value.value if type(value) is Ready else value
+        value = finished(value)
         self.budget.spend_text(value, user)
         return value
 
     def _interpreted(self, place: Place) -> Place:
+        """What a text that is not plain stands for."""
         if place.value == REQUIRED:
             fix = f"set it in a child config, or on the command line: {format_path(place.path)}=VALUE"
             raise ConfigError.at(place, "needs a value, but is still '???'.", fix)
@@ -219,6 +223,10 @@ class Resolver:
             return found
         if (path := shared_path(text)) is not None and "$" not in path:
             return self.follow(self.referent(place, path))
+        return self._joined(text, place)
+
+    def _joined(self, text: str, place: Place) -> Place:
+        """A text with references in it. Only one that is more than key paths needs OmegaConf's grammar."""
         self.budget.spend_text(text, place)
         pieces = SIMPLE_REFERENCE.split(text)
         if any("${" in piece or piece.endswith("\\") for piece in pieces[::2]):
@@ -230,6 +238,7 @@ class Resolver:
         return place.holding(Ready("".join(pieces)))
 
     def _edited(self, place: Place) -> Place:
+        """A node with the edits made that the merger had to postpone."""
         node = place.value
         if COPY in node:
             # The reference reads as if it stood at this key, where its author put it.
@@ -261,31 +270,7 @@ class Resolver:
         return destination.holding(self._duplicate(found, destination), source)
 
     def _duplicate(self, top: Place, destination: Place, for_edits: bool = False) -> Any:
-        copies: dict[int, Any] = {}
-        moves = top.path != destination.path
-
-        def duplicate(place: Place) -> Any:
-            value = place.value
-            if type(value) is str:
-                return _anchored(place, top.path) if moves and "$" in value else value
-            if type(value) is Ready and value.origin and moves and not is_constant(value.value):
-                problem = f"cannot copy {format_path(place.path)}: that object was built while its file loaded."
-                fix = f"use the same object with '${{shared:{format_path(top.path)}}}', or write a second call."
-                raise ConfigError.at(destination, problem, fix, [("it was built at", value.origin)])
-            if type(value) not in CONTAINERS or (not moves and place is not top and is_call(value) and value.shared):
-                return value
-            if id(value) in copies:
-                if is_call(value):
-                    copies[id(value)].shared = True
-                return copies[id(value)]
-            self.budget.spend_values(len(value) + 1, destination)
-            made = copies[id(value)] = rebuilt(place, duplicate)
-            # An edit elsewhere may reach a call through its references, and then it is another recipe.
-            if is_call(value) and not (for_edits and any(has_reference(inner.value) for inner in walk(place))):
-                made.recipe = value.recipe or value
-            return made
-
-        return duplicate(top)
+        return Copier(top, destination, self.budget, for_edits).copy(top)
 
     def _home(self, place: Place) -> Place:
         """The first use of a shared call. Its relative references are read from there, whoever asks."""
@@ -296,31 +281,9 @@ class Resolver:
         return self._homes.setdefault(id(place.value), place)
 
 
-def _anchored(place: Place, top: KeyPath) -> str:
-    """The text for a copy of the subtree at `top`: what it shares within stays within, and the rest stays put."""
-    path, top_depth = place.path, len(top)
-    shared = parse_path(shared_path(place.value) or "") or ()
-    if len(shared) > top_depth and shared[:top_depth] == tuple(map(str, top)):
-        return f"${{shared:{'.' * (len(path) - top_depth)}{format_path(shared[top_depth:])}}}"
-
-    def anchor(start: Any) -> str:
-        depth = len(path) - len(start[2])
-        if depth >= top_depth or depth < 0:
-            return str(start[0])
-        return f"{start[1]}{format_path(path[:depth])}{'.' if depth else ''}"
-
-    return RELATIVE_START.sub(anchor, place.value)
-
-
 def circular(chain: list[Place]) -> ConfigError:
     names = " -> ".join(format_path(place.path) or "the whole config" for place in [*chain, chain[0]])
     related = [("and at", place.origin) for place in chain[1:6]]
     error = CircleError.at(chain[0], f"references form a circle: {names}.", "give one of them a value.", related)
     error.members = frozenset(place.path for place in chain)
     return error
-
-
-def is_plain(value: Any) -> bool:
-    """Whether a value is its own meaning, so that a walker need not make a place for it."""
-    kind = type(value)
-    return not is_special(value) if kind is str else kind not in CONTAINERS and kind is not Ready

@@ -19,6 +19,7 @@ DELETE, REQUIRED = "---", "???"
 
 CALL_MARKERS = frozenset({TARGET, ARGS, PARTIAL, SELF, CONVERT, RECURSIVE})
 MARKERS = CALL_MARKERS | {BASE, REPLACE, APPEND, PREPEND, COPY, EDITS, MMCV_REPLACE}
+REPLACE_MARKERS = (REPLACE, MMCV_REPLACE)
 
 KeyPath = tuple[Any, ...]
 
@@ -90,6 +91,10 @@ def container(kind: type, content: Iterable[Any], origins: dict[Any, Origin]) ->
 def sequence(kind: type, entries: list[tuple[Any, Origin]]) -> Any:
     """A list or tuple node from (item, origin) pairs."""
     return container(kind, [item for item, _ in entries], dict(enumerate(origin for _, origin in entries)))
+
+
+def replaces(node: Node) -> bool:
+    return bool(node.get(REPLACE) or node.get(MMCV_REPLACE))
 
 
 def replacing(node: Node, origin: Origin) -> Node:

@@ -21,8 +21,8 @@ from .tree import (
     Node,
     Origin,
     Place,
-    Ready,
     TupleNode,
+    finished,
     is_text,
     nested,
     replacing,
@@ -71,7 +71,7 @@ class View(HasTree):
         if type(value) in (ListNode, TupleNode):
             items = ConfigList(self._document, written.path)
             return items if type(value) is ListNode else tuple(items)
-        return value.value if type(value) is Ready else value
+        return finished(value)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         origin = _caller()

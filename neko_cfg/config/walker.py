@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .references import NeedsBuilding, Resolver, circular, is_plain
+from .errors import NeedsBuilding
+from .references import Resolver, circular
+from .text import is_special
 from .tree import CONTAINERS, EDITS, PLAIN_TYPE, TARGET, Node, Place, Ready
 
 
@@ -34,7 +36,7 @@ class Walker:
         self._in_progress[identity] = place
         try:
             if kind is not Node:
-                items = [item if is_plain(item) else self.visit(Place(item, place, i)) for i, item in enumerate(value)]
+                items = [item if _is_plain(item) else self.visit(Place(item, place, i)) for i, item in enumerate(value)]
                 result = PLAIN_TYPE[kind](items)
             else:
                 result = self.call(place) if TARGET in value else self.mapping(place)
@@ -47,7 +49,7 @@ class Walker:
 
     def fields(self, place: Place) -> dict[Any, Any]:
         visit = self.visit
-        return {key: item if is_plain(item) else visit(Place(item, place, key)) for key, item in place.value.items()}
+        return {key: item if _is_plain(item) else visit(Place(item, place, key)) for key, item in place.value.items()}
 
     def mapping(self, place: Place) -> Any:
         return self.fields(place)
@@ -57,3 +59,9 @@ class Walker:
 
     def call(self, place: Place) -> Any:
         return self.fields(place)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a value is its own meaning, so that a walker need not make a place for it."""
+    kind = type(value)
+    return not is_special(value) if kind is str else kind not in CONTAINERS and kind is not Ready

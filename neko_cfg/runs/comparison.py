@@ -65,22 +65,18 @@ class Comparison:
     def _groups(self, runs: list[Summary]) -> list[list[Summary]]:
         repeating = [key for key in self.keys if key.rpartition(".")[2] in REPEATING_KEYS]
         others = [key for key in self.keys if key not in repeating]
-        groups: list[list[Summary]] = []
-        open_groups: dict[str, list[dict[str, Summary]]] = {}
-        by_first_run: dict[int, list[Summary]] = {}
+        rows: list[dict[str, Summary]] = []  # in each, the runs by their seeds and folds
+        by_settings: dict[str, list[dict[str, Summary]]] = {}
         for run in runs:
             if run.settings is None or run.status != "finished":
-                groups.append([run])
+                rows.append({"": run})
                 continue
-            # A second run of one seed is no further sample, so it goes in a further row.
-            alike, repeat = open_groups.setdefault(_values(run.settings, others), []), _values(run.settings, repeating)
-            members = next((members for members in alike if repeat not in members), None)
-            if members is None:
-                alike.append(members := {})
-                groups.append(by_first_run.setdefault(id(members), []))
-            members[repeat] = run
-            by_first_run[id(members)].append(run)
-        return groups
+            alike, seeds = by_settings.setdefault(_values(run.settings, others), []), _values(run.settings, repeating)
+            if all(seeds in row for row in alike):  # a second run of one seed is no further sample
+                alike.append({})
+                rows.append(alike[-1])
+            next(row for row in alike if seeds not in row)[seeds] = run
+        return [list(row.values()) for row in rows]
 
     def _row(self, runs: list[Summary]) -> Row:
         settings = {}
@@ -181,10 +177,10 @@ def compare(*runs: Any, maximize: str | None = None, minimize: str | None = None
     ranking, summaries, notes = Ranking.chosen(maximize, minimize), [], []
     for path in dict.fromkeys(found for run in runs for found in _run_folders(run)):
         try:
-            summaries.append(Summary(RunFolder(path)))
-            summaries[-1].scores  # noqa: B018
+            summary = Summary(RunFolder(path))
+            summary.scores  # noqa: B018  (reading them finds any damage)
+            summaries.append(summary)
         except DamagedError as damage:
-            summaries = [summary for summary in summaries if summary.folder.path != path]
             notes.append(f"Left out: {damage}")
     if not summaries:
         raise ConfigError(" ".join(["there is no run to compare.", *notes]), fix="give run folders, or a sweep's.")

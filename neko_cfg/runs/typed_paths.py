@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from ..config.errors import ConfigError
-from ..config.overrides import parse_value
-from ..config.references import NeedsBuilding, Resolver
+from ..config.errors import ConfigError, NeedsBuilding
+from ..config.references import Resolver
 from ..config.text import escape
-from ..config.tree import Origin, Place, parse_path, walk
+from ..config.tree import Origin, Place, finished, parse_path, walk
+from ..config.values import parse_value
 from ..config.view import Config, located
 
 
@@ -52,5 +52,5 @@ def _texts_at(config: Config, key: str) -> list[str]:
         value = resolver.follow(resolver.locate(parse_path(key) or ("",))).value
     except (ConfigError, NeedsBuilding):
         return []
-    values = [getattr(place.value, "value", place.value) for place in walk(Place(value))]
+    values = [finished(place.value) for place in walk(Place(value))]
     return [os.fspath(item) for item in values if isinstance(item, (str, os.PathLike))]

@@ -13,7 +13,7 @@ from ..errors import collector_paused
 from ..tree import Origin
 from .failures import user_code
 from .namespaces import SET_VARIABLE, Rewritten
-from .session import SESSION, Session
+from .session import Session, running_session
 from .settings import HAS_RUN
 
 
@@ -28,19 +28,16 @@ class ConfigFunction(Rewritten):
         return ConfigFunction(self.body.__get__(instance, owner))
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        if session := SESSION.get(None):  # from plain Python within a config, which must get real objects
+        if session := running_session(None):  # from plain Python within a config, which must get real objects
             return session.use(session.expand(self.body, arguments, keywords), strict=False)
         tree = self.tree(Session(), *arguments, **keywords)
         return built(tree) if is_within_call() or _is_from_finished_config() else tree
 
     def tree(self, session: Session, /, *arguments: Any, **keywords: Any) -> Any:
         code = self.body.__code__
-        origin, token = Origin(code.co_filename, code.co_firstlineno), SESSION.set(session)
-        try:
-            with collector_paused(), user_code(origin):
-                tree = session.finish(self.body(*arguments, **keywords), origin)
-        finally:
-            SESSION.reset(token)
+        origin = Origin(code.co_filename, code.co_firstlineno)
+        with session, collector_paused(), user_code(origin):
+            tree = session.finish(self.body(*arguments, **keywords), origin)
         if code.co_name == "make_cfg" and SET_VARIABLE in self.body.__globals__:
             self.body.__globals__[HAS_RUN] = origin
         return tree

@@ -21,7 +21,7 @@ from .functions import ConfigFunction, disable_neko_cfg
 from .literals import ATTRIBUTE, CALL, CONSTANT, NAME, SEQUENCE, Plan, known_value, tree_of
 from .mutation import Mutation
 from .plumbing import inherited_origins, plumb, runs_while_loading
-from .session import SESSION, Session, Waiting
+from .session import Session, Waiting, running_session
 from .sites import Site, Sites
 from .sources import hidden_sources, makes_source, own_functions
 
@@ -45,23 +45,23 @@ class Interpreter:
 
     def call(self, index: int, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A call whose result is only stored."""
-        return self._stored(SESSION.get(), self._sites[index], target, arguments, keywords, _run_here)
+        return self._stored(running_session(), self._sites[index], target, arguments, keywords, _run_here)
 
     def run(self, index: int, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A call whose result is needed now."""
-        return _needed(SESSION.get(), self._sites[index], target, arguments, keywords)
+        return _needed(running_session(), self._sites[index], target, arguments, keywords)
 
     def attribute(self, index: int, receiver: Any, name: str) -> Any:
         return self._attribute(self._sites[index].origin, receiver, name)
 
     def literal(self, index: int, /, *names: Any) -> Any:
         """A stored expression that has a plan, given the values of its names."""
-        session, literal = SESSION.get(), self._sites.literals[index]
+        session, literal = running_session(), self._sites.literals[index]
         plan = literal.plan
         # A dict or list must stay one while config code can still change it.
         is_call = plan[0] == CALL and known_value(plan[3], names) is not dict
         is_final = is_call or (literal.is_returned and not session.open_expansions)
-        if is_final and not session.open_tries and literal.only_waits(names, _always_waits):
+        if is_final and not session.readiness.open_tries and literal.only_waits(names, _always_waits):
             tree = tree_of(plan, names)
             session.calls.append(tree)
             return Waiting(tree) if is_call else tree
@@ -105,36 +105,36 @@ class Interpreter:
         call, holds_objects = _new_call(session, site, target, arguments, keywords)
         if may_run:
             is_draw, is_change = session.order.is_due(call, holds_objects), session.note_call(call)
-            if is_draw or is_change or (session.open_tries and not call.get(PARTIAL)):
+            if is_draw or is_change or (session.readiness.open_tries and not call.get(PARTIAL)):
                 run(site.origin, session.force, call, False)
         return Waiting(call)
 
     def _attribute(self, origin: Origin, receiver: Any, name: str) -> Any:
         if type(receiver) is not Waiting:
             return getattr(receiver, name)
-        session = SESSION.get()
+        session = running_session()
         fields = {TARGET: getattr, SELF: receiver.node, ARGS: container(ListNode, [name], {0: origin})}
         node = container(Node, fields, dict.fromkeys(fields, origin))
         session.order.note_reader(receiver.node, node)
         session.calls.append(node)
         session.has_changes |= bool(own_functions(receiver.node[TARGET]))  # the attribute may be a property
-        if session.open_tries:
+        if session.readiness.open_tries:
             session.force(node, may_change=False)
         return Waiting(node)
 
     @contextlib.contextmanager
     def trying(self) -> Iterator[None]:
         """Around the body of a `try`, whose calls must run while it can still catch what they raise."""
-        session, step = SESSION.get(), not self._sites.calls_wait
-        session.open_tries += step
+        session, step = running_session(), not self._sites.calls_wait
+        session.readiness.open_tries += step
         try:
             yield
         finally:
-            session.open_tries -= step
+            session.readiness.open_tries -= step
 
     def operate(self, index: int, name: str, left: Any, right: Any) -> Any:
         """`name` is that of the operator's syntax, such as `Add`, or `iAdd` for `+=`."""
-        session, site = SESSION.get(), self._sites[index]
+        session, site = running_session(), self._sites[index]
         left, right = session.need(left, strict=False), session.need(right, strict=False)
         is_in_place, sign = name.startswith("i"), name.removeprefix("i")
         changes_outside = is_in_place and type(left) is not tuple and session.origins_of(left) is None
@@ -154,7 +154,7 @@ class Interpreter:
 
     def made(self, index: int, value: Any) -> Any:
         """A container that config code wrote."""
-        session, site = SESSION.get(None), self._sites[index]
+        session, site = running_session(None), self._sites[index]
         if session is None:  # in a helper of an mmcv file, called after the load
             return value
         if type(value) is set:
@@ -171,25 +171,26 @@ class Interpreter:
         if leads_outside(start):
             frame, (statement, guards) = sys._getframe(1), self._sites.spots[index]
             scope = frame.f_globals | frame.f_locals | {"__file__": frame.f_globals.get("__file__", self._sites.file)}
-            (SESSION.get().effects if self._effects is None else self._effects).append(Effect(statement, scope, guards))
+            effects = running_session().effects if self._effects is None else self._effects
+            effects.append(Effect(statement, scope, guards))
 
     def need(self, value: Any) -> Any:
-        return SESSION.get().need(value)
+        return running_session().need(value)
 
     def use(self, value: Any) -> Any:
-        return SESSION.get().use(value)
+        return running_session().use(value)
 
     def members(self, value: Any) -> Any:
         """What `in` searches: of a dict, only the keys."""
-        return value if type(value) is dict else SESSION.get().use(value)
+        return value if type(value) is dict else running_session().use(value)
 
     def read(self, value: Any) -> Any:
         """A variable read by plain Python, which may run long after the load."""
-        session = SESSION.get(None)
+        session = running_session(None)
         return value if session is None else session.use(value, strict=False)
 
     def closure(self, function: FunctionType) -> FunctionType:
-        if session := SESSION.get(None):
+        if session := running_session(None):
             session.closures.add(function)
         return function
 
@@ -216,7 +217,7 @@ def _run_here(origin: Origin, function: Any, *arguments: Any) -> Any:
 
 def _always_waits(target: Any) -> bool:
     """Whether a call of it waits and changes nothing, as long as it is handed no source."""
-    if SESSION.get().may_change(target):
+    if running_session().may_change(target):
         return False
     if type(target) is BuiltinMethodType and target.__module__ in ("builtins", "math"):
         return target is not next and not makes_source(target)
@@ -236,7 +237,7 @@ def _needed(session: Session, site: Site, target: Any, arguments: tuple[Any, ...
     if target is len:  # counting needs no item
         return len(*map(session.need, arguments), **keywords)
     if type(target) is BuiltinMethodType:
-        session.refuse_unresolved(target.__self__)
+        session.readiness.require_value(target.__self__)
     return target(*session.use(arguments), **session.use(keywords))
 
 

@@ -15,7 +15,6 @@ from ..module_settings import ABSENT, ModuleSettings, Variable
 from ..tree import PARTIAL, SCALARS, TARGET, Place, same, walk
 from .bodies import body_of
 from .footprints import Footprint, Key, variable_key
-from .ordinary import PythonSettings
 from .sources import is_own_function, names_in
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
@@ -28,40 +27,28 @@ class _Need(NamedTuple):
     reader: str
 
 
-def end_turn(settings: ModuleSettings, earlier: ModuleSettings | None, tree: Any, has_built: bool) -> None:
-    """A config with these `settings` has loaded or built `tree`. The `earlier` ones were in force before."""
-    reads = _footprint_of(_functions_in(tree))
-    if has_built:
-        settings.read_by_functions |= reads
+def lasting_owners(
+    latest: ModuleSettings, earlier: ModuleSettings | None, tree: Any, has_built: bool
+) -> tuple[dict[Variable, ModuleSettings], ConfigError | None]:
+    """Whose value each variable is to have and, if two configs' objects need different ones, the error for that."""
     others = [*filter(None, [earlier]), *(other for _, other in list(ModuleSettings.built.values()))]
-    variables = {variable_key(*variable): variable for each in {settings, *others} for variable in each.values}
+    variables = {variable_key(*variable): variable for each in {latest, *others} for variable in each.values}
+    read = {variables[key] for key in _footprint_of(_functions_in(tree)) & variables.keys()}
+    if has_built:
+        latest.read_by_functions |= read
 
-    # A module's function is one object for all configs, so it can only have the values of the latest that uses it.
-    owners = dict.fromkeys(settings.values, settings)
-    if earlier:
-        owners |= {variables[key]: earlier for key in earlier.read_by_functions & variables.keys()}
-    owners |= {variables[key]: settings for key in (reads | settings.read_by_functions) & variables.keys()}
-    owners |= dict.fromkeys(settings.values if has_built else (), settings)
+    # A module's function is one object for all configs, so it has the values of the latest that uses it.
+    owners = dict.fromkeys(latest.values, latest)
+    owners |= dict.fromkeys(earlier.read_by_functions, earlier) if earlier else {}
+    owners |= dict.fromkeys([*read, *latest.read_by_functions, *(latest.values if has_built else ())], latest)
 
     needs = _needs_of_objects(variables)
-    if _rival(needs, settings):
+    if not all(_agree(need, latest) for need in needs):
         gc.collect()  # the other config's objects may have been dropped
         needs = _needs_of_objects(variables)
     owners |= {need.variable: need.settings for need in reversed(needs)}  # the oldest object's
-    _combined(owners, settings).enforce()
-    if rival := _rival(needs, settings):
-        raise _refusal(rival, settings)
-
-
-def _combined(owners: dict[Variable, ModuleSettings], latest: ModuleSettings) -> ModuleSettings:
-    if all(owner is latest for owner in owners.values()):
-        return latest
-    combined = PythonSettings()
-    for variable, owner in owners.items():
-        combined.read_by_functions |= owner.read_by_functions & {variable_key(*variable)}
-        if variable in owner.values:
-            combined.values[variable], combined.origins[variable] = owner.values[variable], owner.origins[variable]
-    return combined
+    rival = _rival(needs, latest)
+    return owners, _refusal(rival, latest) if rival else None
 
 
 def _rival(needs: list[_Need], settings: ModuleSettings) -> _Need | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..tree import TARGET, Node, Origin
 from .frames import config_frames
-from .session import SESSION, Waiting
+from .session import Waiting, running_session
 
 
 class Mutation:
@@ -17,12 +17,12 @@ class Mutation:
         object.__setattr__(self, "state", (subject, origin))
 
     def __getattribute__(self, name: str) -> Any:
-        return SESSION.get().need(getattr(_subject(self), name))
+        return running_session().need(getattr(_subject(self), name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        subject = _subject(self)
-        value = SESSION.get().use(value, strict=not isinstance(subject, ModuleType))  # a parent may store a reference
-        SESSION.get().before_changing(subject, name)
+        session, subject = running_session(), _subject(self)
+        value = session.use(value, strict=not isinstance(subject, ModuleType))  # a parent may store a reference
+        session.before_changing(subject, name)
         settable = next(config_frames()).f_globals.get("__neko_settable__")
         setattr(settable(subject) if settable else subject, name, value)
 
@@ -30,10 +30,10 @@ class Mutation:
         delattr(_subject(self), name)
 
     def __getitem__(self, key: Any) -> Any:
-        return SESSION.get().need(_subject(self)[key])
+        return running_session().need(_subject(self)[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        session, (subject, origin) = SESSION.get(), object.__getattribute__(self, "state")
+        session, (subject, origin) = running_session(), object.__getattribute__(self, "state")
         if call := _editable_call(subject, key):
             call[key], call.origins = session.tree(value, origin), {**call.origins, key: origin}
             return
@@ -50,7 +50,7 @@ class Mutation:
 
 
 def _subject(mutation: Mutation) -> Any:
-    return SESSION.get().need(object.__getattribute__(mutation, "state")[0])
+    return running_session().need(object.__getattribute__(mutation, "state")[0])
 
 
 def _editable_call(subject: Any, key: Any) -> Node | None:

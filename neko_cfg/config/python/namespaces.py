@@ -38,7 +38,7 @@ class _Listing(ModuleType):
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
         module = self._module()
-        return {"__name__": self.__name__, **self._classes} if module is None else vars(module)
+        return {"__name__": self.__name__, **dict(self._classes.items())} if module is None else vars(module)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.__dict__:

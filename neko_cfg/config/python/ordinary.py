@@ -42,6 +42,14 @@ class PythonSettings(ModuleSettings):
                     adopted.append((copy, original))
         return adopted
 
+    def _settle(self, latest: ModuleSettings, earlier: ModuleSettings | None, tree: Any, has_built: bool) -> None:
+        from .late_readers import lasting_owners
+
+        owners, refusal = lasting_owners(latest, earlier, tree, has_built)
+        (latest if all(owner is latest for owner in owners.values()) else _combined(owners)).enforce()
+        if refusal:
+            raise refusal
+
     def _withdraw(self) -> None:
         from .dependants import computed_from, own_modules_imported
 
@@ -52,6 +60,15 @@ class PythonSettings(ModuleSettings):
             if is_new and any(any(computed_from(variable, module)) for variable in self.values):
                 _forget(module)
         super()._withdraw()
+
+
+def _combined(owners: dict[Variable, ModuleSettings]) -> PythonSettings:
+    combined = PythonSettings()
+    for variable, owner in owners.items():
+        combined.read_by_functions |= owner.read_by_functions & {variable}
+        if variable in owner.values:
+            combined.values[variable], combined.origins[variable] = owner.values[variable], owner.origins[variable]
+    return combined
 
 
 def _copies(variable: Variable) -> list[Variable]:

@@ -12,13 +12,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..call_order import note_positions
 from ..calls import make_call
 from ..capture import ITERATORS, NODE_TYPE, VIEWS, Capture, Deferred, same_items
-from ..errors import ConfigError
-from ..text import has_reference, unescape
+from ..text import unescape
 from ..tree import (
     CONTAINERS,
-    DELETE,
     PLAIN_TYPE,
-    REQUIRED,
     SCALARS,
     SELF,
     TARGET,
@@ -33,7 +30,8 @@ from ..tree import (
 from .closures import Closures
 from .effects import Effect
 from .frames import running_line
-from .order import Order, can_run
+from .order import Order
+from .readiness import Readiness
 from .sources import (
     changes_first_argument,
     direct_sources,
@@ -47,7 +45,10 @@ from .sources import (
 if TYPE_CHECKING:
     from .state import State
 
-SESSION: ContextVar[Session] = ContextVar("session")
+# A config function that plain Python calls, as from a helper, belongs to the run around it: it shares that run's
+# waiting calls and their order. Plain Python passes nothing on, so the run is found here. Only `Session` sets this.
+_RUNNING: ContextVar[Session] = ContextVar("session")
+running_session = _RUNNING.get
 
 
 class Waiting(Deferred):
@@ -56,22 +57,33 @@ class Waiting(Deferred):
     __slots__ = ()
 
     def __iter__(self) -> Any:
-        return iter(SESSION.get().need(self))
+        return iter(running_session().need(self))
 
 
 class Session(Capture):
+    """It is the running one within `with`. There are three ways to ask it for more than a stored value:
+
+    `need` gives the value itself, `use` also all that is in it, and `force` the result of one call.
+    """
+
     def __init__(self, effects: list[Effect] | None = None) -> None:
         super().__init__()
         self.effects = [] if effects is None else effects
-        self.order, self.closures = Order(), Closures()
+        self.order, self.closures, self.readiness = Order(), Closures(), Readiness()
         self.calls: list[Any] = []  # the tree of each stored call, in Python's order
         self.has_changes = False  # whether one of them may change an object or a variable
         self._changing: dict[int, tuple[Any, bool]] = {}  # by the id of each target met
-        self.open_tries = self.open_expansions = 0
+        self.open_expansions = 0
         self._escaped: dict[int, Any] = {}  # containers that plain Python has seen, and may have kept
-        self._running: set[int] = set()
+        self._running: set[int] = set()  # the ids of the calls that are being built
         self._turn = math.inf  # that of the call which is being built: what is written after it must not run yet
-        self._refusal: ConfigError | None = None
+
+    def __enter__(self) -> Session:
+        self._token = _RUNNING.set(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _RUNNING.reset(self._token)
 
     def origins_of(self, value: Any) -> dict[Any, Origin] | None:
         """Who wrote a container's items, if only config code can reach it. Only then may it hold deferred calls."""
@@ -98,7 +110,7 @@ class Session(Capture):
         if kind in ITERATORS and id(value) in self.built:  # a waiting call has taken its items
             return self.force(self.built[id(value)])
         if kind is str and strict:
-            self.refuse_unresolved(value)
+            self.readiness.require_value(value)
         elif self.order.has_sources and is_source(value):
             self._catch_up(value)
         return value
@@ -133,25 +145,6 @@ class Session(Capture):
             self._catch_up(source)
         return function
 
-    def refuse_unresolved(self, value: Any, written: Origin | None = None) -> None:
-        if has_reference(value) and not _is_secret(value):
-            problem = (
-                f"{value!r} is a reference, which has no value until all files are merged, but this line needs one now."
-            )
-            fix = "for arithmetic use calc, as in '${calc:${batch} * 2}'; otherwise use a Python variable."
-            if self.open_tries:
-                fix = "calls in a `try` run at once: move this one out of it, or use a Python variable."
-            self._refuse(ConfigError(problem, origin=running_line(), fix=fix, related=[("it is written at", written)]))
-        if type(value) is str and value == REQUIRED:
-            fix = "only store it, or use a module variable that a child can set."
-            self._refuse(
-                ConfigError("'???' has no value yet, but this line needs one now.", origin=running_line(), fix=fix)
-            )
-
-    def _refuse(self, error: ConfigError) -> NoReturn:
-        self._refusal = self._refusal or error  # kept, so that the config's own `except` cannot hide it
-        raise error
-
     # Calls that change an object or a variable
 
     @functools.cached_property
@@ -163,13 +156,10 @@ class Session(Capture):
     def may_change(self, target: Any) -> bool:
         """Whether a call of it could change anything but its own result."""
         if id(target) not in self._changing:
-            is_function = isinstance(target, (type, FunctionType)) or (
-                type(target) is BuiltinMethodType and isinstance(target.__self__, ModuleType | None)
-            )
-            has_source = not is_function or own_functions(target) or changes_first_argument(target)
-            # The first two are methods of what is still waiting.
-            is_unknown = type(target) in (str, Node) or is_known_writer(target)
-            self._changing[id(target)] = target, is_unknown or bool(has_source and self.state.may_change(target))
+            is_waiting = type(target) in (str, Node)  # a method of what is still waiting, or its result
+            is_sure = is_waiting or is_known_writer(target)
+            changes = is_sure or (_is_worth_reading(target) and self.state.may_change(target))
+            self._changing[id(target)] = target, changes
         return self._changing[id(target)][1]
 
     def note_call(self, call: Node) -> bool:
@@ -180,7 +170,7 @@ class Session(Capture):
         self.has_changes = True
         in_sight = self.state.changes_in_sight(call)
         if in_sight:
-            self._refuse_unready(call)
+            self.readiness.require_call(call)
         for key in in_sight:
             if key in self.written:  # the call must get this very list or dict
                 self.use(self.written[key][0], strict=False)
@@ -197,16 +187,8 @@ class Session(Capture):
     def _run_in_turn(self, calls: Iterable[Node]) -> None:
         for call in calls:
             if id(call) not in self._running and not call.built:
-                self._refuse_unready(call)
+                self.readiness.require_call(call)
                 self.force(call, may_change=False)
-
-    def _refuse_unready(self, call: Node) -> None:
-        if not can_run(call):
-            problem = "this call shares state with another line, so it must run now, but an argument has no value yet."
-            fix = "use a Python variable in place of the reference, or give the call its own generator or object."
-            written, line = call.origins[TARGET], running_line()
-            related = [("it is needed at", line)] if line != written else []
-            self._refuse(ConfigError(problem, origin=written, fix=fix, related=related))
 
     # Building on the spot
 
@@ -225,7 +207,7 @@ class Session(Capture):
     def _catch_up(self, subject: Any) -> None:
         """What was read or drawn from an object earlier must not see what is about to be done to it."""
         for reader in self.order.readers_of(subject, self._turn):
-            self._refuse_unready(reader)
+            self.readiness.require_call(reader)
             if is_source(self.force(reader, may_change=False)):  # it draws only as it is drawn on
                 self._catch_up(reader)
 
@@ -250,12 +232,7 @@ class Session(Capture):
     def _finished(self, place: Place) -> Any:
         value = place.value
         if type(value) is str:
-            self.refuse_unresolved(value, place.origin)
-            if value == DELETE:
-                fix = "move the '---' to a child config."
-                self._refuse(
-                    ConfigError("'---' cannot delete from a call that has to run now.", origin=place.origin, fix=fix)
-                )
+            self.readiness.require_argument(value, place.origin)
             return unescape(value)
         if is_call(value):
             return self.force(value, may_change=place.key != SELF)
@@ -271,8 +248,8 @@ class Session(Capture):
 
     def finish(self, result: Any, origin: Origin) -> Any:
         """The tree of the outermost function's result."""
-        if self._refusal:
-            raise self._refusal
+        if self.readiness.refusal:
+            raise self.readiness.refusal
         self.closures.finish(lambda content: self.use(content, strict=False))
         tree = self.tree(result, origin)
         self._run_in_turn(self.order.out_of_order(tree))
@@ -286,10 +263,11 @@ class Session(Capture):
         return tree
 
 
-def _is_secret(text: str) -> bool:
-    from ..secrets import is_only_secret  # few loads come here
-
-    return is_only_secret(text)
+def _is_worth_reading(target: Any) -> bool:
+    """A library's function or class is taken to change nothing, unless it is one of the few that are known to."""
+    is_builtin = type(target) is BuiltinMethodType and isinstance(target.__self__, ModuleType | None)
+    is_function = is_builtin or isinstance(target, (type, FunctionType))
+    return not is_function or bool(own_functions(target)) or changes_first_argument(target)
 
 
 def _fail(place: Place, target: Any, error: Exception) -> NoReturn:

@@ -11,14 +11,15 @@ from typing import Any
 
 from .. import limits
 from ..document import Document, reach
-from ..errors import ConfigError
+from ..errors import ConfigError, NeedsBuilding
 from ..files import Files
 from ..groups import Group
 from ..merge import Merger
-from ..overrides import Override, parse_value
-from ..references import NeedsBuilding, Resolver
+from ..overrides import Override
+from ..references import Resolver
 from ..text import escape, has_reference
 from ..tree import BASE, CONTAINERS, REQUIRED, Node, Place, container, is_text, nested, rebuilt, walk
+from ..values import parse_value
 from .hydra_defaults import HYDRA, Defaults
 
 _OUTPUT_FOLDER = "outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}"

@@ -15,8 +15,9 @@ from .. import limits
 from ..errors import ConfigError, inherits_from_itself, suggest
 from ..files import Files, package_folders
 from ..groups import Group, stem
-from ..overrides import Override, parse_value
+from ..overrides import Override
 from ..tree import BASE, HYDRA_DEFAULTS, REQUIRED, SELF, KeyPath, ListNode, Node, Origin, Place, container, with_origins
+from ..values import parse_value
 from ..view import to_dict
 from .yaml_file import read_yaml
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..capture import NODE_TYPE
 from ..errors import ConfigError, suggest
 from ..python.frames import running_line
-from ..python.session import SESSION
+from ..python.session import running_session
 from ..tree import MMCV_REPLACE, UNKNOWN, Node
 
 
@@ -66,10 +66,10 @@ def inherited(value: Any, is_copy: bool = False) -> Any:
 
 
 def _origins(value: Any) -> dict[Any, Any] | None:
-    session = SESSION.get(None)
+    session = running_session(None)
     return session.origins_of(value) if session else None
 
 
 def _noted(copy: Any, original: Any) -> Any:
     origins = _origins(original)
-    return SESSION.get().own(copy, dict(origins)) if origins else copy
+    return running_session().own(copy, dict(origins)) if origins else copy

@@ -17,7 +17,7 @@ from ..errors import ConfigError
 from ..files import Files, package_folders
 from ..imports import search_roots
 from ..python.modules import Modules
-from ..python.session import SESSION, Session
+from ..python.session import Session
 from ..python.sites import Sites
 from ..tree import BASE, Node, Origin
 from .mmengine_dict import inherited
@@ -44,12 +44,8 @@ def is_lazy(syntax: ast.Module) -> bool:
 
 
 def read_lazily(syntax: ast.Module, file: str, files: Files, modules: Modules) -> Node:
-    session = Session()
-    token = SESSION.set(session)
-    try:
+    with Session() as session:
         variables, origins, imported = _Reader(files, modules).run(file, syntax)
-    finally:
-        SESSION.reset(token)
     keys = keys_of({name: value for name, value in variables.items() if name not in imported}, file)
     return session.tree(session.own(keys, origins), Origin(file, 1))
 

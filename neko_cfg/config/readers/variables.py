@@ -9,7 +9,7 @@ from typing import Any
 
 from ..files import Files
 from ..python.modules import Modules
-from ..python.session import SESSION, Session
+from ..python.session import Session
 from ..python.sites import Sites
 from ..tree import BASE, CONTAINERS, DELETE, PLAIN_TYPE, Node, Origin, Place, container, replacing, same
 from .mmengine_dict import Inherited
@@ -29,15 +29,12 @@ def read_variables(file: str, files: Files, modules: Modules, inherit: Callable[
     Placeholders(sites).visit(syntax)
     module, start = modules.blank(file, sites), Origin(file, 1)
     namespace, layers = vars(module), []
-    token = SESSION.set(session)
-    try:
+    with session:
         modules.run(ast.Module(syntax.body[:split], []), module, sites)
         parents = namespace.get(BASE, [])
         before = inherit(parents, origins.get(BASE, start)) if uses_parents else None
         namespace.update({BASE: before and _thawed(Place(before), session), "__neko_copy__": copy.deepcopy})
         modules.run(ast.Module(syntax.body[split:], []), module, sites)
-    finally:
-        SESSION.reset(token)
     if before:
         layers.append(_changes(before, session.tree(namespace[BASE], start), origins.get(BASE, start)))
     return [*layers, session.tree(session.own(keys_of(namespace, file) | {BASE: parents}, origins), start)]

@@ -11,13 +11,13 @@ from .. import limits
 from ..calls import call_problems
 from ..construction import import_custom_modules, refuse_stray_markers
 from ..document import Document
-from ..errors import CircleError, ConfigError, LimitError, bounded, collector_paused
+from ..errors import CircleError, ConfigError, LimitError, NeedsBuilding, bounded, collector_paused
 from ..overrides import deeper_homes
-from ..references import NeedsBuilding, Resolver
+from ..references import Resolver
 from ..secrets import Secrets
 from ..signatures import parameters_of
 from ..text import SIMPLE_REFERENCE, has_reference, with_braces
-from ..tree import ARGS, RECURSIVE, TARGET, KeyPath, Node, Origin, Place, Ready, format_path, is_call
+from ..tree import ARGS, RECURSIVE, TARGET, KeyPath, Node, Origin, Place, finished, format_path, is_call
 from ..view import Config
 from ..walker import Walker
 from .annotations import contradicts, evaluated, wording
@@ -99,7 +99,7 @@ class Checker(Walker):
             found = self._followed(arguments[name]) if name in arguments else None
             if found is None or is_call(found.value):
                 continue
-            value = found.value.value if type(found.value) is Ready else found.value
+            value = finished(found.value)
             if contradicts(value, annotation) and not (value is None and name in parameters.none_by_default):
                 problem = f"{name} must be {wording(annotation)}, not {self.shown(arguments[name])}."
                 yield ConfigError.at(arguments[name], problem, "change the value, or the annotation if that is wrong.")

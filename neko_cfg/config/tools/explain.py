@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..errors import ConfigError, MissingKeyError, bounded, source_line
+from ..errors import ConfigError, MissingKeyError, NeedsBuilding, bounded, source_line
 from ..groups import Group
-from ..merge import OpenGroup
-from ..references import NeedsBuilding, Resolver
+from ..open_groups import OpenGroup
+from ..references import Resolver
 from ..secrets import Secrets
 from ..text import has_reference
 from ..tree import CONTAINERS, DELETE, KeyPath, Node, Origin, Place, format_path, is_text, parse_path

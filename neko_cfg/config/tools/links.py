@@ -6,8 +6,8 @@ import contextlib
 import re
 from typing import Any
 
-from ..errors import ConfigError
-from ..references import NeedsBuilding, Resolver
+from ..errors import ConfigError, NeedsBuilding
+from ..references import Resolver
 from ..text import SIMPLE_REFERENCE, has_reference, with_braces
 from ..tree import COPY, KeyPath, Place, walk
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..errors import ConfigError, bounded
-from ..references import NeedsBuilding, Resolver
+from ..errors import ConfigError, NeedsBuilding, bounded
+from ..references import Resolver
 from ..secrets import Secrets
 from ..targets import import_name, short_name
 from ..text import with_braces
@@ -23,12 +23,13 @@ from ..tree import (
     Node,
     Origin,
     Place,
-    Ready,
+    finished,
     format_path,
     is_call,
 )
 from ..view import located
-from .python_module import PythonModule, Unwritable
+from .python_module import PythonModule
+from .source_code import Unwritable
 from .writing import concealed
 
 _BRIEF_WIDTH = 100
@@ -43,7 +44,7 @@ class Line(NamedTuple):
 
 def leaf_text(value: Any) -> str:
     """The same text for a value whichever format it came from, and in any process."""
-    value = value.value if type(value) is Ready else value
+    value = finished(value)
     if type(value) is str:
         imported = re.fullmatch(r"\$\{(?:lazy_)?import:([\w.]+)\}", value)
         return imported[1] if imported else repr(with_braces(value))

@@ -22,8 +22,6 @@ from ..secrets import Secrets
 from ..targets import import_name
 from .source_code import ALTERED_SECRET, Unwritable, definition_of, outside_names, unwrapped
 
-__all__ = ["PythonModule", "Unwritable"]
-
 _LARGEST_ARRAY = 10_000
 _OWN_ROOT = str(pathlib.Path(__file__).parents[3])
 

@@ -23,9 +23,9 @@ from ..secrets import Secrets
 from ..targets import REGISTRATIONS, is_method_name
 from ..text import with_braces
 from ..tree import ARGS, CONTAINERS, PARTIAL, SELF, TARGET, ListNode, Node, Place, calls_in, is_call, walk
-from .python_module import PythonModule, Unwritable
+from .python_module import PythonModule
 from .repeating import repeat_effects, repeat_settings
-from .source_code import ALTERED_SECRET
+from .source_code import ALTERED_SECRET, Unwritable
 from .writing import refusal, standalone, thawed
 
 _WIDTH = 110

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ...config.errors import ConfigError
-from ...config.overrides import parse_value, split_values
 from ...config.secrets import override_secrets, redact
+from ...config.values import parse_value, split_values
 
 MOST_VARIANTS = 10_000
 

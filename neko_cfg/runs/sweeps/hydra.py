@@ -9,8 +9,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ...config.errors import ConfigError
-from ...config.overrides import Override, split_values
+from ...config.overrides import Override
 from ...config.tools.options import options_of
+from ...config.values import split_values
 from ...config.view import Config, located
 from ..hydra import setting
 from ..summary import Ranking

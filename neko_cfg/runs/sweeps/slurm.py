@@ -17,8 +17,8 @@ from typing import Any
 
 from ...config.errors import ConfigError
 from ...config.extras import require
-from ...config.overrides import parse_value
 from ...config.secrets import redact
+from ...config.values import parse_value
 from ..folder import RunFolder
 from ..storage import RunError
 from ..summary import Summary
