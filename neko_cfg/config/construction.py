@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 from typing import Any, NoReturn
 
-from .call_order import building_order
 from .calls import call_problems, make_call
 from .capture import same_items
 from .document import Document
@@ -76,6 +75,8 @@ class Construction(Walker):
     def _calls_in_order(self, part: Place) -> list[Place]:
         """The calls that building a part would make, unless their order is that of the keys anyway."""
         if self._order is None:
+            from .call_order import building_order  # most configs write their calls in the order of the keys
+
             order = building_order(self.document.root)
             self._order = [] if same_items(order, list(calls_in(self.document.root))) else order
         places: dict[int, Place] = {}

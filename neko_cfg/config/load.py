@@ -64,7 +64,7 @@ class Load:
                 if override in self._overrides:  # else a Hydra config has taken it
                     self._overrides.remove(override)
                     lineages.append(reader.lineage(file, override.origin))
-            document = self._merged(layers_of(*lineages), self._overrides)
+            document = self._merged(layers_of(*lineages), self._overrides, is_last_use=True)
             reader.release()
             if self._modules:
                 self._modules.finish()
@@ -111,9 +111,12 @@ class Load:
         self._hydra = self._hydra or Hydra(self._files, self._roots, self._needs_choices)
         return self._hydra
 
-    def _merged(self, layers: list[Node], overrides: list[Override]) -> Document:
+    def _merged(self, layers: list[Node], overrides: list[Override], is_last_use: bool = False) -> Document:
         document = Document()
         document.open_groups = OpenGroups()
+        if is_last_use and layers[0].needs_no_copy:  # the first is most of a config
+            document.root, *layers = layers
+            document.root.needs_no_copy = False  # for a load that is given this config
         for layer in layers:
             document.apply(layer)
         if document.open_groups or any(override.file is not None for override in overrides):

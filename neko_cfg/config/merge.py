@@ -10,7 +10,6 @@ from .errors import ConfigError, too_deep
 from .list_edits import edited_list, edits_list
 from .merge_mistakes import already_built, check_marker, deleted_positional, refuse_conflict, refuse_slip
 from .open_groups import Edit, OpenGroup, OpenGroups
-from .positional import align, needs_signature
 from .text import escape, is_key_reference, shared_path
 from .tree import (
     ARGS,
@@ -19,6 +18,7 @@ from .tree import (
     COPY,
     DELETE,
     EDITS,
+    MARKERS,
     REPLACE_MARKERS,
     SEQUENCES,
     TARGET,
@@ -136,10 +136,12 @@ class Merger:
         if EDITS in base:
             return self._postpone(base, child)
         edits = child
-        if needs_signature(base, patch):
+        if _needs_signature(base, patch):
             is_named = isinstance(patch.get(TARGET, base.get(TARGET)), str)
             if is_named and self._target_of is None:  # its signature needs an import
                 return self._postpone(base, child)
+            from .positional import align  # few children meet a positional argument
+
             edits = align(base, child, self._target_of or (lambda place: place.value), self.merge)
         for field in edits.children():
             self._set(base, field)
@@ -233,6 +235,16 @@ class Merger:
         made = kept if kind is Node else kind(kept.values())
         made.origins = value.origins.copy()
         return made
+
+
+def _needs_signature(base: Node, patch: Node) -> bool:
+    """Whether one side's positional arguments could be the same parameters as the other side's arguments."""
+    if type(patch.get(ARGS)) in SEQUENCES:
+        return any(key == ARGS or key not in MARKERS for key in base)
+    if ARGS in patch or type(base.get(ARGS)) not in SEQUENCES:
+        return False
+    is_retargeted = TARGET in patch and patch[TARGET] is not base.get(TARGET)
+    return is_retargeted or any(key not in MARKERS and key not in base for key in patch)
 
 
 def _as_value(built: Ready) -> Any:

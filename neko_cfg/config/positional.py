@@ -16,7 +16,6 @@ from .tree import (
     ARGS,
     CONTAINERS,
     DELETE,
-    MARKERS,
     SEQUENCES,
     TARGET,
     ListNode,
@@ -37,16 +36,6 @@ Merge = Callable[[Any, Place], Any]
 
 # An item of `_args_` lies one level deeper than a keyword, and relative references count levels.
 _INTO_ARGS, _OUT_OF_ARGS = 1, -1
-
-
-def needs_signature(base: Node, patch: Node) -> bool:
-    """Whether one side's positional arguments could be the same parameters as the other side's arguments."""
-    if type(patch.get(ARGS)) in SEQUENCES:
-        return any(key == ARGS or key not in MARKERS for key in base)
-    if ARGS in patch or type(base.get(ARGS)) not in SEQUENCES:
-        return False
-    is_retargeted = TARGET in patch and patch[TARGET] is not base.get(TARGET)
-    return is_retargeted or any(key not in MARKERS and key not in base for key in patch)
 
 
 def align(base: Node, child: Place, target_of: Callable[[Place], Any], merge: Merge) -> Place:

@@ -57,6 +57,7 @@ def finished(value: Any) -> Any:
 class _Container:
     origins: dict[Any, Origin]  # outlives a deleted key, to keep its history
     original: Any = None  # the very list or dict, if an object built while loading may hold it too
+    needs_no_copy = False  # of a file's whole tree: a load may take it for its own, as the merger would leave it
     position: Any = None  # of a call: its function, and its place among that one's calls; see call_order.py
 
 

@@ -64,6 +64,7 @@ class Interpreter:
         if is_final and not session.readiness.open_tries and literal.only_waits(names, _always_waits):
             tree = tree_of(plan, names)
             session.calls.append(tree)
+            session.plain_tree = tree if not is_call and literal.is_plain(names) else None
             return Waiting(tree) if is_call else tree
         return self._follow(session, plan, names)
 

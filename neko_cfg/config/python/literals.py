@@ -11,7 +11,8 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..tree import ARGS, SCALARS, TARGET, ListNode, Node, Origin, TupleNode, container
+from .. import limits
+from ..tree import ARGS, DELETE, SCALARS, TARGET, ListNode, Node, Origin, TupleNode, container, is_text
 from .sites import Sites
 
 READS_ITS_FRAME = frozenset({"super", "locals", "globals", "vars", "eval", "exec"})
@@ -33,6 +34,7 @@ class Literal:
     def __init__(self, is_returned: bool) -> None:
         self.plan: Plan = ()
         self.is_returned = is_returned
+        self.has_markers = False  # or anything else that the merger would change or refuse
         self.callees: set[Plan] = set()
         self.with_arguments: set[Plan] = set()  # the callees that get positional arguments, which `dict` would unpack
         self.values: set[Plan] = set()  # the names and attributes that are not called
@@ -47,6 +49,10 @@ class Literal:
             plan not in self.with_arguments if callee is dict else callee is not _UNKNOWN and waits(callee)
             for plan, callee in callees
         )
+
+    def is_plain(self, names: tuple[Any, ...]) -> bool:
+        """Whether merging its tree over nothing would only copy it."""
+        return not (self.has_markers or any(is_text(known_value(plan, names), DELETE) for plan in self.values))
 
 
 def known_value(plan: Plan, names: tuple[Any, ...]) -> Any:
@@ -71,14 +77,14 @@ def tree_of(plan: Plan, names: tuple[Any, ...]) -> Any:
         node.update(constants)
         for key, part in parts:
             node[key] = tree_of(part, names)
-        node.origins = origins if target is not dict else {key: origins[key] for key in node}
+        node.origins = origins.copy() if target is not dict else {key: origins[key] for key in node}
         return node
     if kind == SEQUENCE:
         return container(
-            ListNode if plan[3] is list else TupleNode, [tree_of(part, names) for part in plan[4]], plan[2]
+            ListNode if plan[3] is list else TupleNode, [tree_of(part, names) for part in plan[4]], plan[2].copy()
         )
     if kind == MAPPING:
-        return container(Node, [(key, tree_of(part, names)) for key, part in plan[3]], plan[2])
+        return container(Node, [(key, tree_of(part, names)) for key, part in plan[3]], plan[2].copy())
     return plan[1] if kind == CONSTANT else known_value(plan, names)
 
 
@@ -99,30 +105,31 @@ class Planner:
             return None
         self._names, self._literal = {}, Literal(is_returned)
         try:
-            self._literal.plan = self._plan(node)
+            self._literal.plan = self._plan(node, 0)
         except _NotLiteral:
             return None
         return self._literal, [name for _, name in self._names.values()]
 
-    def _plan(self, node: Any) -> Plan:
+    def _plan(self, node: Any, depth: int) -> Plan:
+        if depth > limits.NESTING:
+            self._literal.has_markers = True
         try:
-            return self._call(node) if type(node) is ast.Call else self._other(node)
+            return self._call(node, depth + 1) if type(node) is ast.Call else self._other(node, depth + 1)
         except _NotLiteral:
             self._refused.add(node)
             raise
 
-    def _call(self, node: ast.Call) -> Plan:
-        lines, function = self._origins, node.func
+    def _call(self, node: ast.Call, depth: int) -> Plan:
+        lines, function, literal = self._origins, node.func, self._literal
         here = lines[node.lineno]
         known = self._names.get(function.id) if type(function) is ast.Name else None
-        callee = known[0] if known else self._path(function, self._literal.callees)
-        if known:
-            self._literal.callees.add(callee)
+        callee = known[0] if known else self._path(function)
+        literal.callees.add(callee)
         origins: dict[Any, Origin] = {TARGET: here}
         arguments = None
         if node.args:
-            origins[ARGS], arguments = here, self._sequence(here, list, node.args)
-            self._literal.with_arguments.add(callee)
+            origins[ARGS], arguments = here, self._sequence(here, list, node.args, depth + 1)
+            literal.with_arguments.add(callee)
         constants, parts = {}, []
         for keyword in node.keywords:
             key, value = keyword.arg, keyword.value
@@ -130,36 +137,38 @@ class Planner:
                 raise _NotLiteral
             origins[key] = lines[keyword.lineno]
             if type(value) is ast.Constant:
-                constants[key] = value.value
+                constant = constants[key] = value.value
             else:
-                constants[key] = None  # holds the key's place in the order
-                parts.append((key, self._plan(value)))
+                constant = constants[key] = None  # holds the key's place in the order
+                parts.append((key, self._plan(value, depth)))
+            if key[-1] == "_" or (type(constant) is str and constant == DELETE):
+                literal.has_markers = True
         return CALL, here, origins, callee, arguments, constants, parts
 
-    def _other(self, node: ast.expr) -> Plan:
+    def _other(self, node: ast.expr, depth: int) -> Plan:
+        here = self._origins[node.lineno]
         match node:
             case ast.Constant():
+                self._literal.has_markers |= is_text(node.value, DELETE)
                 return CONSTANT, node.value
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
                 return CONSTANT, -number
             case ast.List() | ast.Tuple():
-                return self._sequence(self._origins[node.lineno], list if type(node) is ast.List else tuple, node.elts)
+                return self._sequence(here, list if type(node) is ast.List else tuple, node.elts, depth)
             case ast.Dict() if all(type(key) is ast.Constant for key in node.keys):
                 keys: list[Any] = node.keys
-                parts = [(key.value, self._plan(value)) for key, value in zip(keys, node.values, strict=True)]
-                return (
-                    MAPPING,
-                    self._origins[node.lineno],
-                    {key.value: self._origins[key.lineno] for key in keys},
-                    parts,
-                )
-        return self._path(node, self._literal.values)
+                self._literal.has_markers |= any(type(key.value) is str and key.value[-1:] == "_" for key in keys)
+                parts = [(key.value, self._plan(value, depth)) for key, value in zip(keys, node.values, strict=True)]
+                return MAPPING, here, {key.value: self._origins[key.lineno] for key in keys}, parts
+        self._literal.values.add(plan := self._path(node))
+        return plan
 
-    def _sequence(self, origin: Origin, kind: type, items: list[ast.expr]) -> Plan:
+    def _sequence(self, origin: Origin, kind: type, items: list[ast.expr], depth: int) -> Plan:
+        self._literal.has_markers |= depth > limits.NESTING
         origins = {index: self._origins[item.lineno] for index, item in enumerate(items)}
-        return SEQUENCE, origin, origins, kind, [*map(self._plan, items)]
+        return SEQUENCE, origin, origins, kind, [self._plan(item, depth) for item in items]
 
-    def _path(self, node: ast.expr, noted: set[Plan] | None = None) -> Plan:
+    def _path(self, node: ast.expr) -> Plan:
         """The plan of `name` or `name.attribute`."""
         plan: Plan
         if type(node) is ast.Name and node.id not in READS_ITS_FRAME:
@@ -168,6 +177,4 @@ class Planner:
             plan = ATTRIBUTE, self._origins[node.lineno], self._path(node.value), node.attr
         else:
             raise _NotLiteral
-        if noted is not None:
-            noted.add(plan)
         return plan

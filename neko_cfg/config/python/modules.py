@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import bisect
 import builtins
 import importlib
 import itertools
@@ -59,8 +58,8 @@ def _roots_of(file: str) -> Iterator[str]:
 
 def _place_in(syntax: ast.Module, file: str, effect: Effect) -> int:
     """How many top-level statements of a file start before an effect, or with it."""
-    is_own = effect.scope["__file__"] == file
-    return bisect.bisect(syntax.body, effect.statement.lineno, key=lambda statement: statement.lineno) if is_own else 0
+    starts = (statement.lineno for statement in syntax.body if effect.scope["__file__"] == file)
+    return sum(start <= effect.statement.lineno for start in starts)
 
 
 class Modules:

@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from types import BuiltinMethodType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..call_order import note_positions
 from ..calls import make_call
 from ..capture import ITERATORS, NODE_TYPE, VIEWS, Capture, Deferred, same_items
 from ..text import unescape
@@ -71,6 +70,7 @@ class Session(Capture):
         self.effects = [] if effects is None else effects
         self.order, self.closures, self.readiness = Order(), Closures(), Readiness()
         self.calls: list[Any] = []  # the tree of each stored call, in Python's order
+        self.plain_tree: Any = None  # the last of them, if it is all new and has no markers
         self.has_changes = False  # whether one of them may change an object or a variable
         self._changing: dict[int, tuple[Any, bool]] = {}  # by the id of each target met
         self.open_expansions = 0
@@ -213,6 +213,7 @@ class Session(Capture):
 
     def _build(self, call: Node) -> Ready:
         self._running.add(id(call))
+        self.plain_tree = None
         turn, self._turn = self._turn, min(self._turn, self.order.turn_of(call))
         try:
             for source in [*direct_sources(call), *hidden_sources(call[TARGET])] if self.order.has_sources else ():
@@ -256,6 +257,8 @@ class Session(Capture):
         self._run_in_turn(self.state.out_of_order(tree) if self.has_changes else ())
         self.closures.refuse_references(tree)
         if len(self.calls) > 1:
+            from ..call_order import note_positions
+
             note_positions(self.calls, tree)
         for snapshot, source in self.sources.values() if self._escaped else ():
             if id(source) in self._escaped:

@@ -25,7 +25,9 @@ def make_cfg_of(module: ModuleType) -> Any:
 def tree_from(function: Any, effects: list[Effect]) -> Any:
     """`effects` gets what the function does outside the tree."""
     if isinstance(function, ConfigFunction):
-        tree = function.tree(Session(effects))
+        tree = function.tree(session := Session(effects))
+        if len(session.calls) == 1 and tree is session.calls[0] is session.plain_tree:
+            tree.needs_no_copy = True
     elif isinstance(getattr(function, "__wrapped__", None), ConfigFunction):  # it is decorated further
         tree = function()
     else:

@@ -5,7 +5,7 @@ import traceback
 
 import pytest
 
-from neko_cfg import ConfigError, disable_neko_cfg, instantiate, load_config, neko_cfg, to_dict
+from neko_cfg import ConfigError, disable_neko_cfg, explain, instantiate, load_config, neko_cfg, to_dict
 
 
 @pytest.mark.parametrize(
@@ -234,3 +234,24 @@ def test_a_mistake_inside_a_literal_expression_keeps_its_line(work, plain, mista
 def test_a_name_is_read_when_python_would_read_it(work):
     above = "n = 1\n@neko_cfg\ndef bump():\n    global n\n    n += 1"
     assert to_dict(work.load("a=n, b=bump(), c=n", above)) == {"a": 1, "b": None, "c": 2}
+
+
+@pytest.mark.parametrize(
+    "value", ["'---'", "GONE", "[1, '---']", "{'_replace_': True}", "Box(_replace_=True)", "[Box(1)]"]
+)
+def test_a_tree_that_is_taken_uncopied_equals_the_copied_one(work, value):
+    work.python("", name="empty")
+    taken = work.load(f"x={value}, y=Box(n=1)", "GONE = '---'")
+    assert taken == work.load(f"_base_='empty.py', x={value}, y=Box(n=1)", "GONE = '---'")
+
+
+def test_edits_of_one_load_of_a_function_reach_no_other(work):
+    work.write(
+        "recipes.py",
+        "import neko_cfg, toys\n@neko_cfg.neko_cfg\ndef config():\n    return dict(x=toys.Box(n=1, m=[1]))",
+    )
+    function = __import__("recipes").config
+    for source in (function(), load_config(function)):
+        assert (load_config(source, ["x.n=2"]).x.n, load_config(source).x.n) == (2, 1)
+    assert load_config(function, ["x.n=2"]).x.n == 2
+    assert [setting.value for setting in explain(function, "x.n").history] == ["1"]
