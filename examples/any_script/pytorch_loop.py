@@ -29,7 +29,8 @@ def fit(config, run):
     if checkpoint.exists():
         state = torch.load(checkpoint)
         network.load_state_dict(state["network"])
-        optimizer.load_state_dict(state["optimizer"])
+        # Only its moments: the rate is the config's, which an override may have changed.
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state["optimizer"]["state"]})
         torch.set_rng_state(state["random"])
         done = state["epoch"]
 

@@ -67,7 +67,8 @@ class Footprint:
         # One's own constructor may only keep what it is given. Its source has said what it reads.
         if not (isinstance(target, type) and own_functions(target)):
             self.reads.update(*map(self.keys, arguments.values()))
-        self._note_files([*self._texts, *arguments.values(), call.get(SELF)])
+        if not _only_handles_text(target):
+            self._note_files([*self._texts, *arguments.values(), call.get(SELF)])
         return self
 
     def _note_files(self, values: list[Any]) -> None:
@@ -249,6 +250,15 @@ def _scope(function: FunctionType, arguments: Arguments, body: Body) -> Scope:
         scope[name] = content.node if isinstance(content, Deferred) else content, None
     scope |= {name: (scope[name][0], (CLOSURE, name)) for name in code.co_freevars if (name,) in body.changes}
     return scope
+
+
+def _only_handles_text(target: Any) -> bool:
+    """Whether it opens no file whatever path it gets, as `os.path.basename`, `Path` and the methods of a text do."""
+    if is_method_name(target):
+        return hasattr(str, target[1:]) or hasattr(PurePath, target[1:])
+    is_path = isinstance(target, type) and issubclass(target, PurePath)
+    is_textual = getattr(target, "__module__", None) in ("builtins", "ntpath", "posixpath") and target is not open
+    return is_path or is_textual or type(getattr(target, "__self__", None)) is str
 
 
 def _gives_constant(call: Node) -> bool:

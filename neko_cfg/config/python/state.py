@@ -79,14 +79,19 @@ class State:
         due: list[Node] = []
         for key, calls in self._changers.items():
             changers = [call for call in calls if not call.built]
-            if is_file_key(key):  # building keeps the order of writing, so only a writer that it leaves out is at stake
-                readers = [self._turns[id(call)] for call in self._readers.get(key, ()) if id(call) in ranks]
-                due += [c for c in changers if id(c) not in ranks and self._turns[id(c)] < max(readers, default=-1)]
+            if is_file_key(key):
+                due += self._dropped_writers(key, changers, ranks)
                 continue
             is_lost = key in ranks and any(id(call) not in ranks for call in changers)
             if is_lost or any(_is_unsafe(*pair, ranks) for pair in self._neighbours(key, changers, ranks)):
                 due += changers
         return self._in_turn(due)
+
+    def _dropped_writers(self, file: Key, writers: list[Node], ranks: dict[int, int]) -> list[Node]:
+        """Those that building leaves out, though a later call reads the file. The others it makes in their order."""
+        last = max((self._turns[id(call)] for call in self._readers.get(file, ()) if id(call) in ranks), default=-1)
+        dropped = (call for call in writers if id(call) not in ranks and _is_function_call(call))
+        return [call for call in dropped if self._turns[id(call)] < last]
 
     def is_shared(self) -> bool:
         """Whether a call changes what it or another call reads, beyond the steps of one chain of methods."""
@@ -116,7 +121,8 @@ class State:
             for key in keys & table.keys():
                 while table[key] and table[key][0].built:
                     table[key].popleft()
-                found += itertools.takewhile(lambda call: self._turns[id(call)] < turn, table[key])
+                earlier = itertools.takewhile(lambda call: self._turns[id(call)] < turn, table[key])
+                found += filter(_is_function_call, earlier) if is_file_key(key) else earlier
         return self._in_turn(found)
 
     def _in_turn(self, calls: list[Node]) -> list[Node]:
@@ -130,6 +136,11 @@ class State:
             for table, keys in ((self._readers, footprint.reads), (self._changers, footprint.changes)):
                 for key in keys:
                     table.setdefault(key, deque()).append(call)
+
+
+def _is_function_call(call: Node) -> bool:
+    """A path is only a sign of a shared file. That is too little to build an object for, which a child may edit."""
+    return not isinstance(call[TARGET], type)
 
 
 def _contains(outer: Node, inner: Node) -> bool:

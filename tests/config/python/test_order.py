@@ -212,3 +212,16 @@ def test_a_config_function_that_plain_python_calls_takes_its_turn(work):
     above = f"{ABOVE}\n@neko_cfg\ndef drawn():\n    return [live.random()]\ndef helper():\n    return drawn()"
     path = work.python("first = Net(live)\nreturn dict(second=helper()[0], first=first)", above)
     assert instantiate(load_config(path)) == plain(path)
+
+
+@pytest.mark.parametrize(
+    "waiting, needed",
+    [
+        ("write(NAME, '${n}')", "f'{os.path.basename(NAME)}{NAME.upper()}{pathlib.Path(NAME).stem}'"),
+        ("Caching(NAME, '${n}')", "read(NAME) + ''"),
+    ],
+)
+def test_a_shared_path_alone_makes_no_call_run_early(work, waiting, needed):
+    work.write("data/text", "old")
+    above = f"{FILES}\nclass Caching:\n    def __init__(self, path, n):\n        write(path, n)"
+    assert "_target_" in work.load(f"n='1', x={waiting}, y={needed}", above).x
