@@ -23,6 +23,7 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
             "inputs": state["inputs"],
             "format_1_samples": layout["samples in each dataset"],
         },
+        "hooks": {"names": [name for name in hooks if name != "json"], "pending": [], "has_switches": False},
         "phase": phase | {"optimization": {"settings_by_position": state["base_rates"]}},
     } | {f"hooks.{name}": content for name, content in hooks.items()}
 
