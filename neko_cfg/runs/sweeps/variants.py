@@ -17,6 +17,7 @@ from ...config.secrets import Secrets, override_secrets
 from ...config.text import has_reference
 from ...config.tools.outline import leaf_text, outline
 from ...config.tools.python_writer import to_python
+from ...config.tools.repeating import SET_UP
 from ...config.tree import CONTAINERS, walk
 from ...config.view import Config, located, timeless
 from ..folder import RunFolder, making, open_config
@@ -133,7 +134,8 @@ def is_intact(folder: RunFolder) -> bool:
 
 
 def _digest_of_settings(record: dict[str, Any]) -> str:
-    return short_digest(repr(sorted(record["settings"].items())))
+    """Without the set-up, which no override can change."""
+    return short_digest(repr(sorted(item for item in record["settings"].items() if item[0] != SET_UP)))
 
 
 def locked(root: Path) -> contextlib.AbstractContextManager[Any]:
