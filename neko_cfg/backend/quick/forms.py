@@ -1,7 +1,6 @@
 """Layers' functions, restated in those of MindSpore's operators that are quick on a CPU.
 
-Broadcasting is slow there, while matrix products and arithmetic on equal shapes are quick. So spreading a number is a
-product with ones. A `bprop` here reads only its cell's inputs, which keeps gradients of gradients right.
+A `bprop` here reads only its cell's inputs, which keeps gradients of gradients right.
 """
 
 from __future__ import annotations
@@ -12,26 +11,14 @@ from typing import Any
 import mindspore
 import numpy as np
 from mindspore import nn, ops
+from mindspore.ops.operations._grad_ops import AbsGrad
 
-_product, _product_with_rows = ops.MatMul(), ops.MatMul(transpose_b=True)
-_products_with_rows = ops.BatchMatMul(transpose_b=True)
-_sigmoid_gradient, _adam = ops.auto_generate.SigmoidGrad(), ops.Adam()
+from .operators import column_sums, product, product_with_rows, products_with_rows
+from .softmax import along_last_axis
+
+_abs_gradient, _sigmoid_gradient, _adam = AbsGrad(), ops.auto_generate.SigmoidGrad(), ops.Adam()
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
-
-
-@ops.constexpr
-def _ones(rows: int, columns: int) -> Any:
-    return mindspore.Tensor(np.ones((rows, columns), np.float32))
-
-
-def _row_means(rows: Any) -> Any:
-    return rows.sum(1, keepdims=True) * (1 / rows.shape[1])
-
-
-def _across(column: Any, rows: Any) -> Any:
-    """One number for each of the rows, repeated along it."""
-    return _product(column.reshape(-1, 1), _ones(1, rows.shape[1]))
 
 
 class _AddBias(nn.Cell):
@@ -39,22 +26,24 @@ class _AddBias(nn.Cell):
         return ops.bias_add(rows, bias)
 
     def bprop(self, rows: Any, bias: Any, output: Any, gradient: Any) -> Any:
-        return gradient, _product(_ones(1, gradient.shape[0]), gradient).reshape(-1)
+        return gradient, column_sums(gradient)
 
 
 class _Gelu(nn.Cell):
     """The tanh form, by 1 + tanh(u) = 2 * sigmoid(2 * u). The CPU's tanh is quicker still, but 2e-4 off."""
 
     def construct(self, x: Any) -> Any:
-        return x * _gelu_gate(x)
+        return x * _gelu_gate(x)[0]
 
     def bprop(self, x: Any, output: Any, gradient: Any) -> Any:
-        gate = _gelu_gate(x)  # the compiler shares this with the forward pass
-        return (gradient * (gate + _sigmoid_gradient(gate, x * (x * x * (3 * _GELU_CUBIC) + _GELU_LINEAR))),)
+        gate, factor, square = _gelu_gate(x)  # the compiler shares these with the forward pass
+        return (gradient * (gate + _sigmoid_gradient(gate, x * ops.addn((factor, square, square)))),)
 
 
 def _gelu_gate(x: Any) -> Any:
-    return ops.sigmoid(x * (x * x * _GELU_CUBIC + _GELU_LINEAR))
+    square = x * x * _GELU_CUBIC
+    factor = square + _GELU_LINEAR
+    return ops.sigmoid(x * factor), factor, square
 
 
 add_bias, gelu = _AddBias(), _Gelu()
@@ -62,34 +51,13 @@ add_bias, gelu = _AddBias(), _Gelu()
 
 def leaky_relu(x: Any, slope: Any) -> Any:
     """At 0 the gradient is the mean of the two slopes, as the stock one is."""
-    return ops.abs(x) * ((1 - slope) / 2) + x * ((1 + slope) / 2)
-
-
-def layer_norm(x: Any, gamma: Any, beta: Any, epsilon: float) -> Any:
-    """Over the last axes, which have the shape of `gamma`."""
-    rows = x.reshape(-1, gamma.size)
-    centred = rows - _across(_row_means(rows), rows)
-    scales = 1 / ops.sqrt(_row_means(centred * centred) + epsilon)
-    return add_bias(centred * _product(scales, gamma.reshape(1, -1)), beta.reshape(-1)).reshape(x.shape)
-
-
-def group_norm(x: Any, groups: int, gamma: Any, beta: Any, epsilon: Any) -> Any:
-    samples, channels = x.shape[:2]
-    rows = x.reshape(samples * channels, -1)
-    centred = rows - _across(_group_means(rows, channels // groups), rows)
-    scales = 1 / ops.sqrt(_group_means(centred * centred, channels // groups) + epsilon)
-    scales = scales.reshape(samples, channels) * gamma
-    return (centred * _across(scales, rows) + _across(ops.tile(beta, (samples,)), rows)).reshape(x.shape)
-
-
-def _group_means(rows: Any, size: int) -> Any:
-    """For each row, the mean of its group of `size` rows."""
-    return _product(_row_means(rows).reshape(-1, size), _ones(size, size)) * (1 / size)
+    signs = ops.stop_gradient(_abs_gradient(x, ops.ones_like(x)))  # `ops.sign` takes 30 times as long
+    return x * (signs * ((1 - slope) / 2) + (1 + slope) / 2)
 
 
 def repeat_pixels(x: Any, down: int, across: int) -> Any:
     samples, channels, height, width = x.shape
-    rows = _product(x.reshape(-1, width), _repeating(width, across))
+    rows = product(x.reshape(-1, width), _repeating(width, across))
     return ops.concat((rows,) * down, 1).reshape(samples, channels, height * down, width * across)
 
 
@@ -100,9 +68,9 @@ def _repeating(length: int, times: int) -> Any:
 
 def resize_bilinear(x: Any, size: Any, align_corners: bool) -> Any:
     samples, channels, height, width = x.shape
-    wide = _product_with_rows(x.reshape(-1, width), _blending(width, size[1], align_corners))
+    wide = product_with_rows(x.reshape(-1, width), _blending(width, size[1], align_corners))
     lines = wide.reshape(-1, height, size[1]).transpose(1, 0, 2).reshape(height, -1)
-    tall = _product(_blending(height, size[0], align_corners), lines)
+    tall = product(_blending(height, size[0], align_corners), lines)
     return tall.reshape(size[0], -1, size[1]).transpose(1, 0, 2).reshape(samples, channels, size[0], size[1])
 
 
@@ -115,18 +83,18 @@ def _blending(old: int, new: int, align_corners: bool) -> Any:
 
 
 def linear(x: Any, weight: Any, bias: Any) -> Any:
-    rows = _product_with_rows(x.reshape(-1, x.shape[-1]), weight)
+    rows = product_with_rows(x.reshape(-1, x.shape[-1]), weight)
     return (rows if bias is None else add_bias(rows, bias)).reshape(x.shape[0], x.shape[1], -1)
 
 
 def attention_weights(query: Any, key: Any, mask: Any, padding: Any) -> Any:
     """From (samples, heads, time, features). `mask` and `padding` are as `nn.MultiheadAttention` takes them."""
-    scores = _products_with_rows(query * query.shape[-1] ** -0.5, key)
+    scores = products_with_rows(query * query.shape[-1] ** -0.5, key)
     if mask is not None:
         scores = scores + _additive(mask).reshape(mask.shape if mask.ndim == 2 else scores.shape)
     if padding is not None:
         scores = scores + _additive(padding).reshape(padding.shape[0], 1, 1, -1)
-    return ops.softmax(scores)
+    return along_last_axis(scores)
 
 
 def _additive(mask: Any) -> Any:

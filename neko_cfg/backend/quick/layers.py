@@ -6,6 +6,7 @@ leaves to the stock code any input that its form does not cover, bad input inclu
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from types import MethodType
@@ -15,61 +16,38 @@ import mindspore
 from mindspore import nn, ops
 
 from ..plugin import Plugin
-from . import forms
+from . import convolutions, forms, norms, softmax, suitability
+from .suitability import is_on_cpu, suits
 
-_FEWEST_ELEMENTS = 2**14  # below this, more operators cost more than quicker ones save
 _FEWEST_ROWS = 512  # the stock gradient of a bias walks down each column, which is slow only if they are long
+_MOST_FILTERS = 128  # with more, the stock product is as good
 _LARGEST_RESIZED_SIDE = 512  # a product's cost for each pixel grows with the side
 _LARGEST_POOLED_SIDE = 4096  # the adaptive kernel finds its windows in float32, which is exact up to this size squared
-
-
-def _suits(x: Any) -> Any:
-    """Eager code stays stock: there, MindSpore can lose the gradient of a gradient at a reshape or a `bprop`."""
-    return isinstance(x, mindspore.Tensor) and _is_being_compiled() and _is_large_float(x.shape, x.dtype)
-
-
-class _IsBeingCompiled(nn.Cell):
-    """The compiler reads a cell's `construct`, and passes its `__call__` by."""
-
-    def __call__(self) -> bool:
-        return False
-
-    def construct(self) -> bool:
-        return True
-
-
-_is_being_compiled = _IsBeingCompiled()
-
-
-@ops.constexpr(check=False)
-def _is_large_float(shape: Any, dtype: Any) -> bool:
-    is_fixed = isinstance(shape, tuple) and all(isinstance(side, int) and side > 0 for side in shape)
-    return is_fixed and dtype == mindspore.float32 and math.prod(shape) >= _FEWEST_ELEMENTS
 
 
 # These take the place of a layer's `construct`, and so have its parameters' names.
 
 
 def _gelu(self: Any, x: Any) -> Any:
-    if self.approximate == "tanh" and _suits(x):
+    if self.approximate == "tanh" and suits(x):
         return forms.gelu(x)
     return nn.GELU.construct(self, x)
 
 
 def _leaky_relu(self: Any, x: Any) -> Any:
-    if _suits(x):
+    if suits(x):
         return forms.leaky_relu(x, self.alpha)
     return nn.LeakyReLU.construct(self, x)
 
 
 def _group_norm(self: Any, x: Any) -> Any:
-    if _suits(x) and x.ndim > 2 and x.shape[1] == self.gamma.size and x.shape[1] % self.num_groups == 0:
-        return forms.group_norm(x, self.num_groups, self.gamma.to(x.dtype), self.beta.to(x.dtype), self.eps)
+    if suits(x) and x.ndim > 2 and x.shape[1] == self.gamma.size and x.shape[1] % self.num_groups == 0:
+        return norms.group_norm(x, self.num_groups, self.gamma.to(x.dtype), self.beta.to(x.dtype), self.eps)
     return nn.GroupNorm.construct(self, x)
 
 
 def _upsample(self: Any, x: Any) -> Any:
-    size = _new_size(x.shape, self.size, self.scale_factor, self.recompute_scale_factor) if _suits(x) else None
+    size = _new_size(x.shape, self.size, self.scale_factor, self.recompute_scale_factor) if suits(x) else None
     if size is not None:
         if self.mode == "bilinear":
             return forms.resize_bilinear(x, size, bool(self.align_corners))
@@ -99,12 +77,14 @@ def _attention(
     attn_mask: Any = None,
     average_attn_weights: bool = True,
 ) -> Any:
-    if not (_suits(query) and _is_plain_attention(self, query, key, value, key_padding_mask, attn_mask)):
+    if not (suits(query) and _is_plain_attention(self, query, key, value, key_padding_mask, attn_mask)):
         return nn.MultiheadAttention.construct(
             self, query, key, value, key_padding_mask, need_weights, attn_mask, average_attn_weights
         )
     weights = forms.attention_weights(_heads(self, query, 0), _heads(self, key, 1), attn_mask, key_padding_mask)
-    if self.training and self.dropout > 0:
+    if self.training and hasattr(self, "drop_weights"):  # the restorable kind
+        weights = self.drop_weights(weights, self.dropout)
+    elif self.training and self.dropout > 0:
         weights = ops.Dropout(1 - self.dropout)(weights)[0]
     mixed = ops.bmm(weights, _heads(self, value, 2)).transpose((0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3))
     output = forms.linear(mixed.reshape(query.shape), self.out_proj.weight, self.out_proj.bias)
@@ -122,7 +102,7 @@ def _heads(layer: Any, x: Any, part: int) -> Any:
 def _is_plain_attention(layer: Any, query: Any, key: Any, value: Any, padding: Any, mask: Any) -> Any:
     if not layer._qkv_same_embed_dim or layer.bias_k is not None or layer.add_zero_attn:
         return False
-    if query.ndim != 3 or key.ndim != 3 or key.shape != value.shape or not (_suits(key) and _suits(value)):
+    if query.ndim != 3 or key.ndim != 3 or key.shape != value.shape or not (suits(key) and suits(value)):
         return False
     time = 1 if layer.batch_first else 0
     samples, queries, keys = query.shape[1 - time], query.shape[time], key.shape[time]
@@ -138,25 +118,59 @@ def _is_mask(mask: Any, shape: Any) -> Any:
     return mask is None or (mask.shape == shape and mask.dtype in (mindspore.bool_, mindspore.float32))
 
 
-# These are given a layer and its operator, and give what takes the operator's place.
+# These are given a layer and its operator, and give what takes the operator's place. Layers with equal settings
+# share one function where they can, since the compiler then reads it once.
 
 
 def _bias_add(layer: Any, stock: Any) -> Any:
-    def add(rows: Any, bias: Any) -> Any:
-        if _suits(rows) and rows.shape[0] >= _FEWEST_ROWS and bias.dtype == rows.dtype:
-            return forms.add_bias(rows, bias)
-        return stock(rows, bias)
+    return _add_bias
 
-    return add
+
+def _add_bias(rows: Any, bias: Any) -> Any:
+    if suits(rows) and rows.shape[0] >= _FEWEST_ROWS and bias.dtype == rows.dtype:
+        return forms.add_bias(rows, bias)
+    return ops.bias_add(rows, bias)
+
+
+def _convolution(layer: Any, stock: Any) -> Any:
+    is_plain = stock.format == "NCHW" and {stock.group, *stock.stride, *stock.dilation} == {1}
+    if is_plain and stock.kernel_size[0] > 1 and stock.out_channel <= _MOST_FILTERS:
+        return _convolving(stock.out_channel, stock.kernel_size, stock.pad_mode, stock.padding)
+    return stock
+
+
+@functools.cache
+def _convolving(filters: int, kernel_size: tuple[int, int], pad_mode: str, pad: tuple[int, ...]) -> Any:
+    stock = ops.Conv2D(filters, kernel_size, pad_mode=pad_mode, pad=pad)
+    quick = convolutions.RowByRow(stock)
+
+    def convolve(x: Any, weight: Any) -> Any:
+        return quick(x, weight) if suits(x) and weight.dtype == x.dtype else stock(x, weight)
+
+    return convolve
 
 
 def _layer_norm(layer: Any, stock: Any) -> Any:
-    first, first_of_gamma, epsilon = stock.begin_norm_axis, stock.begin_params_axis, stock.epsilon
+    return _normalising(stock.begin_norm_axis, stock.begin_params_axis, stock.epsilon)
+
+
+@functools.cache
+def _normalising(first: int, first_of_gamma: int, epsilon: float) -> Any:
+    stock = ops.LayerNorm(first, first_of_gamma, epsilon)
 
     def normalise(x: Any, gamma: Any, beta: Any) -> Any:
-        if _suits(x) and x.shape[first:] == gamma.shape and x.shape[first_of_gamma:] == gamma.shape:
-            return forms.layer_norm(x, gamma, beta, epsilon), None, None
+        if suits(x) and x.shape[first:] == gamma.shape and x.shape[first_of_gamma:] == gamma.shape:
+            return norms.layer_norm(x, gamma, beta, epsilon), None, None
         return stock(x, gamma, beta)
+
+    return normalise
+
+
+def _softmax(layer: Any, stock: Any) -> Any:
+    axes = tuple(stock.axis)
+
+    def normalise(x: Any) -> Any:
+        return softmax.along_last_axis(x) if suits(x) and axes in ((-1,), (x.ndim - 1,)) else stock(x)
 
     return normalise
 
@@ -181,7 +195,7 @@ def _adam_with_decay(optimizer: Any, stock: Any) -> Any:
     """Chosen once for all weights, since MindSpore cannot compile a branch inside this operator."""
     weights = optimizer.parameters
     is_float = all(weight.dtype == mindspore.float32 for weight in weights)
-    is_large = max(weight.size for weight in weights) >= _FEWEST_ELEMENTS
+    is_large = max(weight.size for weight in weights) >= suitability.FEWEST_ELEMENTS
     return forms.adam_with_decay if is_float and is_large else stock
 
 
@@ -200,6 +214,7 @@ def _operator(attribute: str, kind: type, make: Callable[[Any, Any], Any]) -> Ca
 
 SWAPS = {
     nn.AdamWeightDecay: _operator("fused_opt", ops.AdamWeightDecay, _adam_with_decay),
+    nn.Conv2d: _operator("conv2d", ops.Conv2D, _convolution),
     nn.Dense: _operator("bias_add", ops.BiasAdd, _bias_add),
     nn.GELU: _construct(_gelu),
     nn.GroupNorm: _construct(_group_norm),
@@ -207,6 +222,7 @@ SWAPS = {
     nn.LeakyReLU: _construct(_leaky_relu),
     nn.MaxPool2d: _operator("max_pool", ops.MaxPool, _max_pool),
     nn.MultiheadAttention: _construct(_attention),
+    nn.Softmax: _operator("softmax", ops.Softmax, _softmax),
     nn.Upsample: _construct(_upsample),
 }
 
@@ -217,7 +233,7 @@ class QuickLayers(Plugin):
     def change(self, name: str, layer: Any) -> None:
         kind = next((kind for kind in type(layer).__mro__ if kind in SWAPS), None)
         is_halved = layer.get_flags().get("fp16") or layer.get_flags().get("bf16")  # casts reach only stock operators
-        if kind and not is_halved and mindspore.get_context("device_target") == "CPU" and _computes_as(layer, kind):
+        if kind and not is_halved and is_on_cpu() and _computes_as(layer, kind):
             SWAPS[kind](layer)
 
 
