@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -18,7 +19,9 @@ import numpy as np
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
 from .python_state import PythonState, Watched, calls_libraries, is_number, users_names
-from .rehearsal import Rehearsal, eagerly, noticing_calls, rehearse
+from .quick.functions import quick_functions
+from .rehearsal import Rehearsal, eagerly, noticing_calls, prepare_eager_gradients, rehearse
+from .stand_ins import keyword_dicts, spelt_out, standing_in
 from .tensors import Storage, assign, variable
 
 Batches = Sequence[dict[str, Any]]
@@ -30,7 +33,8 @@ _KEPT_VERSIONS = 4
 class Compiled:
     """Calls `function(batches)` with dicts of NumPy arrays turned into dicts of tensors.
 
-    `forward` is the part of it that runs the user's code, and is tried eagerly before compiling; by default, all.
+    `forward` is the part of it that runs the user's code, and is tried eagerly before compiling. Give it if the
+    function takes gradients. If it `is_quick`, compiling swaps in the quicker forms of MindSpore's functions.
     """
 
     def __init__(
@@ -39,8 +43,11 @@ class Compiled:
         compile: bool = True,
         on_eager: Callable[[str], None] = lambda reason: None,
         forward: Callable[..., Any] | None = None,
+        is_quick: bool = False,
     ) -> None:
         self.is_compiled = compile
+        self._stand_ins = quick_functions() if is_quick else {}
+        self._calls_dict = False
         self._function, self._forward, self._on_eager = function, forward or function, on_eager
         self._versions: list[_Version] = []  # the one in use comes last
         self._inputs: set[str] = set()  # labels of the Python numbers that have been seen to change
@@ -63,14 +70,16 @@ class Compiled:
             return version.run(keys, tensors)
         if reason is None:
             try:
-                with seeded_globals(seed), version.inputs_in_place() as frozen:
+                with seeded_globals(seed), self._readable(version.state), version.inputs_in_place() as frozen:
                     result = version.run(keys, tensors)
             except Exception as error:
                 if version.state.ignored:  # the code wants a Python number there
                     self._give_up_inputs(set(self._inputs))
                     return self(batches, seed)
-                first_line = next((line for line in str(error).splitlines() if line.strip("- ")), type(error).__name__)
-                reason = f"the step cannot be compiled: {first_line[:300].rstrip('.')}"
+                if "script 'dict(" in str(error) and not self._calls_dict:
+                    self._calls_dict = True
+                    return self(batches, seed)
+                reason = _why_not_compiled(error, version.state)
             else:
                 version.forms.add(form)
                 self._storage = Storage(version.state.parameters)
@@ -81,6 +90,12 @@ class Compiled:
         self.is_compiled = False
         self._on_eager(reason)  # said only now: had the eager run failed too, its error would be the real one
         return result
+
+    @contextlib.contextmanager
+    def _readable(self, state: PythonState) -> Iterator[None]:
+        stand_ins = self._stand_ins | {partial: spelt_out(partial) for partial in state.partials}
+        with standing_in(stand_ins), keyword_dicts(state.users_functions if self._calls_dict else ()):
+            yield
 
     def _give_up_inputs(self, labels: set[str]) -> None:
         self._not_inputs |= labels
@@ -94,6 +109,8 @@ class Compiled:
 
     def _eagerly(self, keys: Any, tensors: list[Any], seed: int) -> Any:
         with eagerly(seed):
+            if self._forward is not self._function:  # the rest is a backward pass
+                prepare_eager_gradients()
             return self._function(_as_batches(keys, tensors))
 
     def _follow_changes(self, batches: Batches) -> str | None:
@@ -125,6 +142,7 @@ class Compiled:
         if state.iterators:
             return f"the step reads the iterator {state.iterators[0]}, which compiling would freeze"
         first = self.rehearse(batches, state)
+        self._shapes.chooses_all = first.takes_gradients  # eagerly, a gradient of that gradient may be refused
         if first.draws_globally:
             return "the step draws Python or NumPy random numbers, which compiling would freeze"
         if first.changed:
@@ -137,11 +155,21 @@ class Compiled:
 
     def state_dict(self) -> dict[str, Any]:
         """Compiled and eager results may differ in their last bit, so a resumed run must choose as this one would."""
-        return {"inputs": sorted(self._inputs), "shapes": self._shapes.state_dict()}
+        return dict(inputs=sorted(self._inputs), not_inputs=sorted(self._not_inputs), shapes=self._shapes.state_dict())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._inputs = set(state["inputs"])
+        self._inputs, self._not_inputs = set(state["inputs"]), set(state.get("not_inputs", ()))
         self._shapes.load_state_dict(state["shapes"])
+
+
+def _why_not_compiled(error: Exception, state: PythonState) -> str:
+    """The compiler's first line, and the last place in the user's files that it names."""
+    cause = next((line for line in str(error).splitlines() if line.strip("- ")), type(error).__name__)
+    if cause.startswith("When handling script"):
+        cause = "it hands a tensor to Python code that the compiler cannot read"
+    files = {function.__code__.co_filename for function in state.users_functions}
+    places = [f" at {file}:{line}" for file, line in re.findall(r"In file (.+?):(\d+)", str(error)) if file in files]
+    return f"the step cannot be compiled{''.join(places[-1:])}: {cause[:300].rstrip('.')}"
 
 
 def _can_be_input(watched: Watched) -> bool:
@@ -162,7 +190,8 @@ class _Version:
             if (value := watched.read()) is not parameter:
                 assign(parameter, value)
         if keys not in self._by_keys:
-            self._by_keys[keys] = mindspore.jit(_on_flat_tensors(self._function, keys))
+            # Else what the compiler cannot read is handed to Python, and the gradient through it is silently 0.
+            self._by_keys[keys] = mindspore.jit(_on_flat_tensors(self._function, keys), fullgraph=True)
         return self._by_keys[keys](*tensors)
 
     @contextlib.contextmanager
@@ -190,6 +219,7 @@ class _Shapes:
 
     def __init__(self) -> None:
         self.calls = self._compiled_calls = 0
+        self.chooses_all = False
         self._chosen: set[Any] = set()
         self._others = Counter[Any]()
 
@@ -200,17 +230,19 @@ class _Shapes:
                 self._others[form] += 1
             is_frequent = self._others[form] >= max(3, self.calls / 10)
             is_earned = self._compiled_calls >= _CALLS_FOR_A_COMPILATION * (len(self._chosen) - 1)
-            if not (len(self._chosen) < 2 or is_frequent or (is_earned and self._others[form] > 1)):
+            if not (self.chooses_all or len(self._chosen) < 2 or is_frequent or (is_earned and self._others[form] > 1)):
                 return False
             self._chosen.add(form)
         self._compiled_calls += 1
         return True
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(calls=(self.calls, self._compiled_calls), chosen=sorted(self._chosen), others=dict(self._others))
+        shapes = dict(chosen=sorted(self._chosen), others=dict(self._others), chooses_all=self.chooses_all)
+        return dict(calls=(self.calls, self._compiled_calls), **shapes)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.calls, self._compiled_calls = state["calls"]
+        self.chooses_all = state.get("chooses_all", False)
         self._chosen, self._others = set(state["chosen"]), Counter(state["others"])
 
 

@@ -21,6 +21,12 @@ _ELEMENTWISE = {
 # These take a mean over the labels that are not ignored, each weighted by its class.
 _BY_CLASS = {"CrossEntropyLoss": "cross_entropy", "NLLLoss": "nll_loss"}
 _BY_CLASS |= {name: name for name in _BY_CLASS.values()}
+_fused_cross_entropy = ops.SoftmaxCrossEntropyWithLogits()  # its dense form; the sparse one overflows
+
+
+def cross_entropies(rows: Any, shares: Any) -> Any:
+    """For each row of logits, against that row's shares of the classes."""
+    return _fused_cross_entropy(rows, shares)[0]
 
 
 def stock_name(loss: Any) -> str:

@@ -16,7 +16,7 @@ import weakref
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, GenericAlias, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import mindspore
@@ -26,7 +26,7 @@ from mindspore import nn
 from .tensors import assign
 
 _ABSENT = object()
-_INERT = (str, bytes, int, float, complex, type(None), np.generic, range)
+_INERT = (str, bytes, int, float, complex, type(None), np.generic, range, GenericAlias)
 _LIBRARIES = {"mindspore", "numpy", *sys.stdlib_module_names}
 _NOT_USERS = {*_LIBRARIES, "neko_cfg"}
 _CELL_TABLES = ("_cells", "_params", "_buffers", "_forward_pre_hook", "_forward_hook")
@@ -49,6 +49,7 @@ class PythonState:
     def __init__(self, function: Any, ignored: Any = ()) -> None:
         self.function, search = function, _Search(function)
         self.parameters, self.users_functions, self.iterators = search.parameters, search.functions, search.iterators
+        self.partials = search.partials
         self.ignored = [one for one in search.watched.values() if one.place and one.label in ignored]
         self.ignored = [one for one in self.ignored if is_number(one.read())]
         self._watched = {key: one for key, one in search.watched.items() if one not in self.ignored}
@@ -129,6 +130,7 @@ class _Search:
         self.parameters: list[Any] = []
         self.functions: list[FunctionType] = []
         self.iterators: list[str] = []
+        self.partials: list[functools.partial[Any]] = []
         self._names, self._seen = set(_IMPLICIT), dict[int, Any]()
         self._tables: list[tuple[Any, str]] = []
         self._waiting: list[tuple[Any, str]] = [(function, "")]
@@ -160,6 +162,7 @@ class _Search:
             inner = [
                 getattr(value, name, None) for name in ("__func__", "__self__", "fget", "func", "args", "keywords")
             ]
+            self.partials += [value] if isinstance(value, functools.partial) else []
         elif isinstance(value, Iterator):
             self.iterators.append(label)
         else:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import cProfile
 import dis
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -12,10 +14,13 @@ from typing import Any, NamedTuple
 
 import mindspore
 from mindspore.graph.api import _pynative_executor
+from mindspore.ops.composite.base import _pynative_func_grad_forward
 
 from ..data.context import seeded_globals
 from .python_state import PythonState, generator_states
 from .tensors import put_back
+
+_TAKES_GRADIENT = _pynative_func_grad_forward.__name__
 
 
 class Rehearsal(NamedTuple):
@@ -25,6 +30,7 @@ class Rehearsal(NamedTuple):
     moved: list[Any]  # the parameters that it changed
     draws_globally: bool  # from Python's or NumPy's generator
     random_operators: list[str]  # MindSpore's own, whose state cannot be saved
+    takes_gradients: bool  # as a gradient penalty does
 
 
 @contextlib.contextmanager
@@ -36,6 +42,7 @@ def eagerly(seed: int) -> Iterator[None]:
             yield
     except BaseException:
         _pynative_executor.clear_res()  # else MindSpore goes on recording gradients, through whatever runs next
+        prepare_eager_gradients.cache_clear()
         raise
 
 
@@ -43,6 +50,18 @@ def eagerly(seed: int) -> Iterator[None]:
 def _launch_in_line() -> None:
     if mindspore.get_context("device_target") == "CPU":
         mindspore.runtime.launch_blocking()  # eager operators are several times faster so
+
+
+@functools.cache
+def prepare_eager_gradients() -> None:
+    """MindSpore keeps the first backward pass of a softmax that it works out, for all inputs with as many axes.
+
+    Worked out for an axis of length 1, as in attention over one token, that pass lacks a sum. So the first is ours.
+    """
+    _pynative_executor.clear_res()
+    for dtype, axes in itertools.product((mindspore.float32, mindspore.float16), range(1, 6)):
+        for axis in range(-axes, axes):
+            mindspore.grad(mindspore.ops.softmax)(mindspore.ops.ones((2,) * axes, dtype), axis)
 
 
 @contextlib.contextmanager
@@ -53,14 +72,18 @@ def noticing_calls(notice: Callable[[Any], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.setprofile(earlier)
+        if isinstance(earlier, cProfile.Profile):  # it is no function, and has to put itself back
+            earlier.enable()
+        else:
+            sys.setprofile(earlier)
 
 
 def rehearse(function: Callable[[], Any], state: PythonState) -> Rehearsal:
     """`state` must be what `function` can read."""
-    operators: set[str] = set()
+    operators, called = set[str](), set[str]()
 
     def notice(frame: Any) -> None:
+        called.add(frame.f_code.co_name)
         if frame.f_code.co_name == "__call__" and _is_random(frame.f_locals.get("self")):
             operators.add(type(frame.f_locals["self"]).__name__)
 
@@ -73,7 +96,7 @@ def rehearse(function: Callable[[], Any], state: PythonState) -> Rehearsal:
         draws_globally = generator_states() != generators
     # Those on a branch that this batch did not take.
     operators.update(name for one in state.users_functions for name in _named_operators(one, one.__code__))
-    return Rehearsal(result, arrays, changed, moved, draws_globally, sorted(operators))
+    return Rehearsal(result, arrays, changed, moved, draws_globally, sorted(operators), _TAKES_GRADIENT in called)
 
 
 def _arrays(result: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Whatever Python state a function reads, compiling it changes no result."""
 
 import collections
+import cProfile
 import dataclasses
 import itertools
 import random
@@ -13,6 +14,7 @@ from mindspore import nn
 
 from neko_cfg.backend import compiled
 from neko_cfg.backend.compiled import Compiled
+from neko_cfg.backend.rehearsal import prepare_eager_gradients
 
 GLOBAL_GAIN = 1.0
 
@@ -128,7 +130,9 @@ BATCHES = [{"x": np.array([1, 2], np.float32)}]
 @pytest.fixture
 def compilations(monkeypatch):
     counted, jit = [], mindspore.jit
-    monkeypatch.setattr(compiled.mindspore, "jit", lambda function: counted.append(function) or jit(function))
+    monkeypatch.setattr(
+        compiled.mindspore, "jit", lambda function, **options: counted.append(function) or jit(function, **options)
+    )
     return counted
 
 
@@ -233,3 +237,39 @@ def test_shapes_that_never_repeat_are_not_compiled_but_frequent_ones_are():
     assert min(chosen[form] for form in range(1, 6)) >= 18
     shapes = compiled._Shapes()
     assert [shapes.is_worth_compiling(form) for form in [1, 2] * 50 + [3, 3]][-2:] == [False, True]
+
+
+def test_a_function_that_takes_a_gradient_compiles_its_rare_shapes_too():
+    slope = mindspore.grad(mindspore.ops.sin)
+
+    def penalty(batches):
+        return slope(batches[0]["x"]).sum()
+
+    first, resumed = Compiled(penalty), Compiled(penalty)
+    for length in (1, 2, 3):
+        first([{"x": np.zeros(length, np.float32)}])
+    resumed.load_state_dict(first.state_dict())
+    assert resumed([{"x": np.zeros(4, np.float32)}]) == 4
+    assert len(resumed.state_dict()["shapes"]["chosen"]) == 4
+
+
+def test_it_works_under_cprofile_which_goes_on_recording():
+    with cProfile.Profile() as profile:
+        result = Compiled(Reader(by_attribute))([{"x": np.ones(2, np.float32)}])
+        time.monotonic_ns()
+    assert result.tolist() == [1, 1]
+    assert any("monotonic_ns" in str(entry.code) for entry in profile.getstats())
+
+
+@pytest.mark.parametrize("softmax", [mindspore.ops.softmax, nn.Softmax(2)], ids=["function", "layer"])
+def test_a_softmax_over_one_value_does_not_spoil_later_eager_gradients(softmax):
+    def forward(batches):
+        return softmax(batches[0]["x"])[..., 0].sum()
+
+    def step(batches):
+        return mindspore.grad(lambda x: forward([{"x": x}]))(batches[0]["x"])
+
+    prepare_eager_gradients.cache_clear()
+    slopes = Compiled(step, compile=False, forward=forward)
+    assert slopes([{"x": np.zeros((1, 1, 1), np.float32)}]).ravel().tolist() == [0]
+    assert slopes([{"x": np.zeros((1, 1, 2), np.float32)}]).ravel().tolist() == [0.25, -0.25]

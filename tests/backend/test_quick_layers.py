@@ -7,10 +7,14 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from mindspore import Tensor, nn, ops
 
-from neko_cfg.backend.quick import forms
+from neko_cfg.backend import losses
+from neko_cfg.backend.compiled import Compiled
+from neko_cfg.backend.quick import convolutions, forms, functions, norms, softmax, suitability
 from neko_cfg.backend.quick import layers as quick_layers
+from neko_cfg.backend.quick.functions import FUNCTIONS
 from neko_cfg.backend.quick.layers import SWAPS, QuickLayers
-from neko_cfg.backend.rehearsal import eagerly
+from neko_cfg.backend.rehearsal import eagerly, prepare_eager_gradients
+from neko_cfg.backend.stand_ins import standing_in
 
 sides, flags = st.integers(1, 7), st.booleans()
 
@@ -21,14 +25,16 @@ def examples(count):
 
 @pytest.fixture(autouse=True)
 def small_inputs_are_swapped_too(monkeypatch):
-    monkeypatch.setattr(quick_layers, "_FEWEST_ELEMENTS", 1)
+    monkeypatch.setattr(suitability, "FEWEST_ELEMENTS", 1)
+    monkeypatch.setattr(functions, "_FEWEST_CLASSES", 1)
+    monkeypatch.setattr(convolutions, "_PIXELS_IN_A_STRIP", range(2, 20))
     monkeypatch.setattr(quick_layers, "_FEWEST_ROWS", 1)
 
 
 @pytest.fixture
 def eager_code_is_swapped_too(monkeypatch):
     """So that many examples need no compiling."""
-    monkeypatch.setattr(quick_layers, "_is_being_compiled", lambda: True)
+    monkeypatch.setattr(suitability, "_is_being_compiled", lambda: True)
 
 
 class Attending(nn.Cell):
@@ -45,6 +51,18 @@ class Attending(nn.Cell):
 
 
 # Each case is a layer and the shape of its input.
+
+
+def convolution(draw):
+    kernel, mode = (draw(st.integers(2, 5)), draw(st.integers(1, 4))), draw(st.sampled_from(["pad", "same", "valid"]))
+    padding = tuple(draw(st.integers(0, 3)) for _ in range(4)) if mode == "pad" else 0
+    layer = nn.Conv2d(draw(sides), draw(sides), kernel, 1, mode, padding, has_bias=draw(flags))
+    return layer, [draw(sides), layer.in_channels, *(side + draw(sides) - 1 for side in kernel)]
+
+
+def soft_max(draw):
+    shape = draw(st.lists(sides, min_size=1, max_size=4))
+    return nn.Softmax(draw(st.sampled_from([-1, len(shape) - 1]))), shape
 
 
 def dense(draw):
@@ -107,11 +125,13 @@ def attention(draw):
 
 
 CASES = {
+    convolution: (nn.Conv2d, convolutions, "_strips"),
+    soft_max: (nn.Softmax, softmax, "along_last_axis"),
     dense: (nn.Dense, forms, "add_bias"),
     gelu: (nn.GELU, forms, "gelu"),
     leaky_relu: (nn.LeakyReLU, forms, "leaky_relu"),
-    layer_norm: (nn.LayerNorm, forms, "layer_norm"),
-    group_norm: (nn.GroupNorm, forms, "group_norm"),
+    layer_norm: (nn.LayerNorm, norms, "layer_norm"),
+    group_norm: (nn.GroupNorm, norms, "group_norm"),
     max_pool: (nn.MaxPool2d, ops, "adaptive_max_pool2d"),
     nearest: (nn.Upsample, forms, "repeat_pixels"),
     bilinear: (nn.Upsample, forms, "resize_bilinear"),
@@ -131,6 +151,7 @@ def with_quick_twin(stock, generator):
 def measured(layer, x, is_compiled=False):
     """The output, and the gradients of the input and of each weight."""
     with eagerly(0):
+        prepare_eager_gradients()
         x = Tensor(x)
         shape = layer(x).shape
         shares = Tensor(np.random.default_rng(0).normal(size=shape).astype(np.float32))
@@ -205,6 +226,86 @@ def test_the_quick_form_is_what_runs_and_it_hides_no_bad_value(eager_code_is_swa
     assert is_finite != [True, False]
 
 
+class Calling(nn.Cell):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def construct(self, x):
+        return self.function(x)
+
+
+SHARES = Tensor(np.random.default_rng(0).dirichlet(np.ones(6), 8).astype(np.float32))
+
+
+def call_cross_entropies(x):
+    return losses.cross_entropies(x.reshape(8, 6), SHARES)
+
+
+def call_gelu(x):
+    return ops.gelu(x, approximate="tanh")
+
+
+def call_leaky_relu(x):
+    return ops.leaky_relu(x) + ops.leaky_relu(-x, alpha=3)
+
+
+def call_softmax(x):
+    return ops.softmax(x) + ops.softmax(x * 2, axis=2)
+
+
+def call_what_no_form_covers(x):
+    return ops.softmax(x, 1) + ops.softmax(x, dtype=mindspore.float32) + ops.gelu(x)
+
+
+CALLS = {
+    call_cross_entropies: (losses.cross_entropies, softmax, "cross_entropies"),
+    call_gelu: (ops.gelu, forms, "gelu"),
+    call_leaky_relu: (ops.leaky_relu, forms, "leaky_relu"),
+    call_softmax: (ops.softmax, softmax, "along_last_axis"),
+}
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.__name__)
+@examples(2)
+@given(seed=st.integers(0, 99), spread=st.sampled_from([60, 2]), mean=st.sampled_from([-1000, 0]))
+def test_a_function_has_the_stock_values_and_gradients(call, seed, spread, mean):
+    x = (np.random.default_rng(seed).normal(size=(2, 4, 6)) * spread + mean).astype(np.float32)
+    x.flat[0] = mean
+    with standing_in(FUNCTIONS):
+        found = measured(Calling(call), x, is_compiled=True)
+    assert_close(found, measured(Calling(call), x))
+
+
+def marked(x, other=None):
+    return x * 0 + 7
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.__name__)
+def test_the_quick_form_is_what_a_call_runs(monkeypatch, call):
+    assert {function for function, *_ in CALLS.values()} == set(FUNCTIONS)
+    monkeypatch.setattr(*CALLS[call][1:], marked)
+    with standing_in(FUNCTIONS):
+        assert (mindspore.jit(call)(ops.ones((2, 4, 6))).asnumpy() % 7 == 0).all()
+
+
+def test_functions_are_swapped_only_for_a_quick_step(monkeypatch):
+    monkeypatch.setattr(softmax, "along_last_axis", marked)
+
+    def step(batches):
+        return ops.softmax(batches[0]["x"])
+
+    batches = [{"x": np.ones(2, np.float32)}]
+    assert [Compiled(step, is_quick=is_quick)(batches).tolist() for is_quick in (True, False)] == [[7, 7], [0.5, 0.5]]
+
+
+def test_a_call_that_no_form_covers_is_computed_by_the_stock_function():
+    x = np.random.default_rng(1).normal(size=(2, 4, 6)).astype(np.float32)
+    with standing_in(FUNCTIONS):
+        found = measured(Calling(call_what_no_form_covers), x, is_compiled=True)
+    np.testing.assert_equal(found, measured(Calling(call_what_no_form_covers), x, is_compiled=True))
+
+
 def test_the_forms_run_in_compiled_code_only(monkeypatch):
     _, quick = with_quick_twin(nn.GELU(), np.random.default_rng(0))
     monkeypatch.setattr(forms, "gelu", ops.zeros_like)
@@ -212,10 +313,20 @@ def test_the_forms_run_in_compiled_code_only(monkeypatch):
     assert [measured(quick, x, is_compiled)[0].any() for is_compiled in (False, True)] == [True, False]
 
 
-def test_a_penalty_on_the_gradient_has_the_right_gradient():
-    layers = nn.Dense(3, 6), nn.LayerNorm((6,)), nn.GELU(), nn.Dense(6, 4), nn.LeakyReLU(), nn.Dense(4, 1)
-    stock, quick = with_quick_twin(nn.SequentialCell(*layers), np.random.default_rng(0))
-    x, direction = np.random.default_rng(1).normal(size=(2, 5, 3)).astype(np.float32)
+@pytest.mark.parametrize(
+    ("layers", "shape"),
+    [
+        (
+            lambda: [nn.Dense(3, 6), nn.LayerNorm((6,)), nn.GELU(), nn.Dense(6, 4), nn.LeakyReLU(), nn.Dense(4, 1)],
+            (5, 3),
+        ),
+        (lambda: [nn.Conv2d(2, 4, 3), nn.GroupNorm(2, 4), nn.Softmax(), nn.Conv2d(4, 1, 2)], (2, 2, 6, 5)),
+    ],
+    ids=["rows", "images"],
+)
+def test_a_penalty_on_the_gradient_has_the_right_gradient(layers, shape):
+    stock, quick = with_quick_twin(nn.SequentialCell(*layers()), np.random.default_rng(0))
+    x, direction = np.random.default_rng(1).normal(size=(2, *shape)).astype(np.float32)
     slope = mindspore.grad(quick)
 
     def penalty(x):
@@ -249,6 +360,10 @@ def test_adamw_takes_the_stock_steps(shape, decay, mean):
     [
         (lambda: nn.GELU(approximate=False), np.float32),
         (nn.GELU, np.float16),
+        (lambda: nn.Softmax(1), np.float32),
+        (lambda: nn.Conv2d(3, 3, 3, stride=(1, 2)), np.float32),
+        (lambda: nn.Conv2d(3, 3, 2, dilation=2), np.float32),
+        (lambda: nn.Conv2d(3, 3, 3, group=3), np.float32),
         (lambda: nn.LayerNorm((6,), 2, 3), np.float32),
         (lambda: nn.Upsample((7, 9)), np.float32),
         (lambda: nn.Upsample((2, 3), mode="bilinear"), np.float32),
@@ -262,7 +377,9 @@ def test_what_no_form_covers_is_computed_by_the_stock_code(layer, dtype):
     np.testing.assert_equal(measured(quick, x, is_compiled=True), measured(stock, x, is_compiled=True))
 
 
-@pytest.mark.parametrize("layer", [lambda: nn.GroupNorm(2, 4), lambda: nn.LayerNorm((3,)), nn.Upsample])
+@pytest.mark.parametrize(
+    "layer", [lambda: nn.GroupNorm(2, 4), lambda: nn.LayerNorm((3,)), nn.Upsample, lambda: nn.Conv2d(3, 2, 3)]
+)
 def test_input_that_the_stock_layer_refuses_is_still_refused(eager_code_is_swapped_too, layer):
     for one in with_quick_twin(layer(), np.random.default_rng(0)):
         with pytest.raises((ValueError, RuntimeError, TypeError)), eagerly(0):
