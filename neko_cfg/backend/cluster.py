@@ -35,6 +35,10 @@ class Cluster(NamedTuple):
         starts = range(0, len(numbers), _BLOCK)
         return [total for at in starts for total in self._blocks(numbers[at : at + _BLOCK]).sum(0).tolist()]
 
+    def meet(self) -> None:
+        """Wait for all ranks, and so learn of one that has failed."""
+        self.summed([0])
+
     def gathered(self, arrays: Sequence[Any]) -> list[list[Any]]:
         """The arrays of every rank, of any shapes and types, on every rank."""
         if self.ranks == 1:

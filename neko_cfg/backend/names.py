@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from inspect import Signature
 
+_ADAM_EXTRAS = ("use_lazy", "use_offload")
+
 
 def hidden_signature(target: Any) -> Signature | None:
     """The real signature of a constructor that MindSpore wraps without `functools.wraps`."""
@@ -20,26 +22,22 @@ def hidden_signature(target: Any) -> Signature | None:
     is_recurrent = constructor.__qualname__ in ("LSTM.__init__", "GRU.__init__")
     if is_recurrent:  # these hand everything on, after one argument of their own
         constructor = next(base for base in target.__mro__ if base.__name__ == "_RNNBase").__init__
-    while constructor.__name__ != "__init__" or hasattr(constructor, "__wrapped__"):
-        enclosed = [cell.cell_contents for cell in constructor.__closure__ or ()]
-        inner = getattr(constructor, "__wrapped__", None) or next(
-            (f for f in enclosed if isinstance(f, FunctionType)), None
-        )
-        if inner is None:
-            return None
-        constructor = inner
-    # Its annotations are narrower than what it takes.
-    parameters = [part.replace(annotation=part.empty) for part in inspect.signature(constructor).parameters.values()][
-        1:
-    ]
-    parameters = parameters[is_recurrent:]
-    if constructor.__qualname__ == "Adam.__init__":  # its **kwargs takes just two names
+    if (real := _unwrapped(constructor)) is None:
+        return None
+    taken = list(inspect.signature(real).parameters.values())[2 if is_recurrent else 1 :]
+    parameters = [one.replace(annotation=one.empty) for one in taken]  # its annotations are narrower than what it takes
+    if real.__qualname__ == "Adam.__init__":  # its **kwargs takes just two names
         extras = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False) for name in _ADAM_EXTRAS]
         parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD] + extras
     return inspect.Signature(parameters)
 
 
-_ADAM_EXTRAS = ("use_lazy", "use_offload")
+def _unwrapped(function: Any) -> Any:
+    while function is not None and (function.__name__ != "__init__" or hasattr(function, "__wrapped__")):
+        enclosed = (cell.cell_contents for cell in function.__closure__ or ())
+        inner = (one for one in enclosed if isinstance(one, FunctionType))
+        function = getattr(function, "__wrapped__", None) or next(inner, None)
+    return function
 
 
 def dtype_name(value: Any) -> str | None:

@@ -122,17 +122,19 @@ class Scoring:
 
         with self._losses_untouched():
             scores: dict[str, Any] = self.evaluator.metrics.score(batches())
-        means = {}
-        if all(len(tally) for tally in tallies):
-            totals = sum(tallies, np.zeros((len(self._losses), 2)))
-            means = dict(zip(self._losses, (totals[:, 0] / np.maximum(totals[:, 1], 1e-12)).tolist(), strict=True))
-        losses = {LOSS: sum(means.values())} if means else {}
-        losses |= {f"{LOSS}_{name}": mean for name, mean in means.items() if len(means) > 1}
-        scores |= {name: value for name, value in losses.items() if name not in scores}
+        scores |= {name: value for name, value in self._mean_losses(tallies).items() if name not in scores}
         if self.evaluator.best and not isinstance(scores.get(self.evaluator.best), (int, float)):
             problem = f"the best checkpoint goes by {self.evaluator.best}, which gives no single number."
             raise ConfigError(problem, fix="name another metric as the Evaluator's `best`, or give best='loss'.")
         return scores
+
+    def _mean_losses(self, tallies: list[Any]) -> dict[str, float]:
+        """From each batch's (sum, count) of each loss. Empty if any batch had to do without the losses."""
+        if not self._losses or not all(map(len, tallies)):
+            return {}
+        sums, counts = sum(tallies, np.zeros((len(self._losses), 2))).T
+        means = dict(zip(self._losses, (sums / np.maximum(counts, 1e-12)).tolist(), strict=True))
+        return {LOSS: sum(means.values())} | {f"{LOSS}_{name}": mean for name, mean in means.items() if len(means) > 1}
 
     def _counted_batches(self) -> Iterator[tuple[Batch, int]]:
         """Each with how many of this pass have had its shape. All but the last are taken to be like the first."""

@@ -13,8 +13,8 @@ from ..data.errors import DataError
 from ..data.loader import Batch, Loader, MindSporeLoader
 
 
-class Part(NamedTuple):
-    """One batch from each dataset. A step has as many parts as it accumulates."""
+class MicroBatch(NamedTuple):
+    """One batch from each dataset. These are a step's parts, and it has as many as it accumulates."""
 
     batches: list[dict[str, Any]]
     sizes: list[int]  # this rank's samples in each; 0 for a batch that only keeps this rank in step
@@ -43,7 +43,7 @@ class Feed:
         self.steps = 0  # done in the one after those
         self._places: dict[str, _Place] = {}  # of the streams; the others' follow from the position
         self._readers: list[Batches] = []
-        self._next: list[Part] | None = None
+        self._next: list[MicroBatch] | None = None
         self._places_after: dict[str, _Place] = {}  # the next step
         self._read_lengths()
 
@@ -64,11 +64,11 @@ class Feed:
         """How many steps are left until that many epochs are complete. None if that cannot be known."""
         return self.steps_per_epoch and (epochs - self.epochs) * self.steps_per_epoch - self.steps
 
-    def peek(self) -> list[Part]:
+    def peek(self) -> list[MicroBatch]:
         """The parts of the next step. The position stays, so a step that fails has not used them up."""
         if self._next is None:
             self._readers = self._readers or list(itertools.starmap(self._reader, self.loaders.items()))
-            parts: list[Part] = []
+            parts: list[MicroBatch] = []
             while not parts or not (len(parts) == self._accumulation or self._ends_epoch(len(parts))):
                 batches, places = zip(*map(next, self._readers), strict=True)
                 parts.append(_part(batches))
@@ -125,8 +125,8 @@ def _stride(loader: Loader) -> int:
     return loader.ranks * (loader.dataset.batch_size if isinstance(loader.dataset, BaseDataset) else 1)
 
 
-def _part(batches: tuple[Batch, ...]) -> Part:
-    return Part(
+def _part(batches: tuple[Batch, ...]) -> MicroBatch:
+    return MicroBatch(
         [for_network(one.data) for one in batches], [one.size for one in batches], [one.total for one in batches]
     )
 

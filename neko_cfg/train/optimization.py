@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,18 +11,14 @@ from mindspore import nn
 
 from ..backend.losses import setting
 from ..backend.optimizer_state import OptimizerState
-from ..backend.optimizers import can_follow, rates_of, spares_normalisation, stock_name
-from ..backend.tensors import Unowned, assign, tensors_of, variable
-from ..config.errors import ConfigError, suggest
+from ..backend.optimizers import can_follow, rates_of, stock_name
+from ..backend.tensors import Unowned, assign, variable
+from ..config.errors import ConfigError
 from ..config.partials import as_object
-from ..config.signatures import signature_of
-from ..models.weights import matching
 from ..runs.arrays import Arrays
 from .keys import PhaseSettings
+from .parameter_groups import AS_PARTIAL, parameter_groups, restricted
 from .problems import unmet_needs
-
-_LAYER_SETTINGS = ("lr_scale", "weight_decay")
-_PARTIAL = "give it as a partial of its class, such as partial(nn.Adam, learning_rate=1e-3)."
 
 
 class Knob:
@@ -74,14 +69,15 @@ class Optimization:
         self._scale: float | None = 1.0
         self.is_prebuilt = isinstance(settings.optimizer, nn.Cell)
         if self.is_prebuilt and (settings.layers or settings.wd_scheduler):
-            raise ConfigError("an optimizer that is already built cannot follow layers or wd_scheduler.", fix=_PARTIAL)
+            problem = "an optimizer that is already built cannot follow layers or wd_scheduler."
+            raise ConfigError(problem, fix=AS_PARTIAL)
         self._make(trainable)
         if not set(map(id, self.optimizer.parameters)) & set(map(id, trainable)):
-            raise ConfigError("the optimizer holds another network's parameters.", fix=_PARTIAL)
+            raise ConfigError("the optimizer holds another network's parameters.", fix=AS_PARTIAL)
         if self.is_prebuilt and not all(parameter.requires_grad for parameter in self.optimizer.parameters):
-            raise ConfigError("an optimizer that is already built cannot follow freeze.", fix=_PARTIAL)
-        for problem in unmet_needs(type(self.optimizer), self._lr_schedule, None, set()):
-            raise problem
+            raise ConfigError("an optimizer that is already built cannot follow freeze.", fix=AS_PARTIAL)
+        for unmet in unmet_needs(type(self.optimizer), self._lr_schedule, None, set()):
+            raise unmet
         if self._lr_schedule and not self._rates:
             raise ConfigError(
                 "the optimizer's learning rate has a schedule of its own.",
@@ -91,7 +87,8 @@ class Optimization:
     def retrain(self, trainable: list[Any]) -> None:
         """From now on, update these parameters."""
         if self.is_prebuilt:
-            raise ConfigError("a hook froze or unfroze a layer, which a built optimizer cannot follow.", fix=_PARTIAL)
+            problem = "a hook froze or unfroze a layer, which a built optimizer cannot follow."
+            raise ConfigError(problem, fix=AS_PARTIAL)
         state, arrays = self.state_dict(), self.arrays()
         self._make(trainable)
         self.load(state, arrays)
@@ -165,10 +162,12 @@ class Optimization:
 
     def _make(self, trainable: list[Any]) -> None:
         factory, self._decays = self._settings.optimizer, list[Knob]()
-        groups = self._groups(trainable) if self._settings.layers or self._settings.wd_scheduler else None
+        groups = parameter_groups(self._settings, self._network, trainable, self._decay)
 
         def make(parameters: list[Any]) -> Any:
-            return factory(parameters if groups is None else _restricted(groups, parameters))
+            if self.is_prebuilt:
+                raise ConfigError("an optimizer that is already built cannot take in other layers.", fix=AS_PARTIAL)
+            return factory(restricted(groups, parameters) if groups else parameters)
 
         self.optimizer = factory if self.is_prebuilt else make(trainable)
         self._rates = [Knob(rate) for rate in rates_of(self.optimizer) if isinstance(rate, mindspore.Parameter)]
@@ -178,53 +177,11 @@ class Optimization:
         self.loss_scale = (stock_name(type(self.optimizer)) and setting(self.optimizer, "loss_scale")) or 1
         self._state = OptimizerState(self.optimizer, self._knobs, make)
 
-    def _groups(self, trainable: list[Any]) -> list[dict[str, Any]]:
-        settings, factory = self._settings, self._settings.optimizer
-        kind = factory.func if isinstance(factory, functools.partial) else factory
-        if not isinstance(kind, type):
-            raise ConfigError("layers and wd_scheduler need to know the optimizer's rate and decay.", fix=_PARTIAL)
-        rate, decay = _argument(factory, kind, "learning_rate", "lr"), _argument(factory, kind, "weight_decay") or 0.0
-        named, chosen = tensors_of(self._network), dict[int, dict[str, float]]()
-        for pattern, options in (settings.layers or {}).items():
-            for key in options.keys() - _LAYER_SETTINGS:
-                raise ConfigError(f"{pattern!r} has the unknown setting {key!r}.", fix=suggest(key, _LAYER_SETTINGS))
-            for name in matching(pattern, named):
-                chosen.setdefault(id(named[name]), {}).update(options)
-        for problem in unmet_needs(kind, None, settings.wd_scheduler, set().union(*chosen.values())):
-            raise problem
-        groups: dict[tuple[float, float], list[Any]] = {}
-        for parameter in trainable:
-            options = chosen.get(id(parameter), {})
-            is_spared = spares_normalisation(kind) and ("gamma" in parameter.name or "beta" in parameter.name)
-            group = options.get("lr_scale", 1), options.get("weight_decay", 0.0 if is_spared else decay)
-            groups.setdefault(group, []).append(parameter)
-        if any(scale != 1 for scale, _ in groups) and not isinstance(rate, (int, float)):
-            fix = "schedule it with lr_scheduler."
-            raise ConfigError("lr_scale needs a plain number as the learning rate.", fix=fix)
-        return [
-            {"params": members, "weight_decay": self._decay(amount), **({"lr": rate * scale} if scale != 1 else {})}
-            for (scale, amount), members in sorted(groups.items(), key=lambda group: group[0][0] != 1)
-        ]
-
     def _decay(self, amount: float) -> Any:
         if not (self._wd_schedule and amount):
             return float(amount)
         self._decays.append(Knob(variable(f"weight_decay_{len(self._decays)}", amount)))
         return _Reading(self._decays[-1].parameter)
-
-
-def _restricted(groups: list[dict[str, Any]], parameters: list[Any]) -> list[dict[str, Any]]:
-    wanted = set(map(id, parameters))
-    parts = (group | {"params": [one for one in group["params"] if id(one) in wanted]} for group in groups)
-    return [part for part in parts if part["params"]]
-
-
-def _argument(factory: Any, kind: type, *names: str) -> Any:
-    """What the factory will give the optimizer under one of these names."""
-    signature = signature_of(kind)
-    defaults = {name: parameter.default for name, parameter in signature.parameters.items()} if signature else {}
-    values = defaults | getattr(factory, "keywords", {})
-    return next((values[name] for name in names if name in values), None)
 
 
 def _schedule(given: Any) -> Any:

@@ -9,20 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend.cluster import Cluster
-from ..backend.compiled import Compiled
 from ..backend.inner_gradients import InnerGradients
 from ..backend.layers import layers_of, statistics_of
 from ..backend.precision import LossScale
-from ..backend.tensors import assign
 from ..config.errors import ConfigError
 from ..models.model import Model
 from ..runs.arrays import Arrays
 from ..runs.checkpoints import Checkpoint
-from .feed import Part
+from .feed import MicroBatch
 from .graph import Graph, Options, Term
 from .keys import PhaseSettings
 from .optimization import Optimization
-from .shares import Shares
+from .passes import Passes
 
 _QUICK_SWITCHES, _FEW_STEPS = 5, 40
 
@@ -94,7 +92,7 @@ class Phase:
     def _make_passes(self) -> None:
         statistics = [one for layer in self._normalisers if layer.training for one in statistics_of(layer)]
         graph = Graph(self._model, self.terms, self.optimization, statistics, self._options)
-        self.passes = _Passes(graph, self.terms, self._compile and not self.eager_reason, self._cluster, self.go_eager)
+        self.passes = Passes(graph, self.terms, self._compile and not self.eager_reason, self._cluster, self.go_eager)
 
     def _count_switch(self) -> None:
         self._steps_since_switches = [*self._steps_since_switches[-_QUICK_SWITCHES:], 0]
@@ -106,7 +104,9 @@ class Phase:
             self.eager_reason = reason
             self.passes.accumulate.is_compiled = self.passes.update.is_compiled = False
 
-    def update(self, parts: Sequence[Part], seed: int, is_alone: bool, check_labels: Callable[[], None]) -> Outcome:
+    def update(
+        self, parts: Sequence[MicroBatch], seed: int, is_alone: bool, check_labels: Callable[[], None]
+    ) -> Outcome:
         """Accumulate the gradients of these parts, and apply them. Unless it `is_alone`, other phases run between.
 
         After a failure all is as it was before the call, if the phase still `is_sound`.
@@ -119,7 +119,7 @@ class Phase:
                 self.passes.restore_statistics()
                 if not self.skipped_steps and not math.isfinite(outcome.loss):
                     check_labels()
-                self._cluster.summed([0])  # the cause may be another rank's failure
+                self._cluster.meet()  # the cause may be another rank's failure
         except Exception:
             self.passes.restore_statistics()
             self._model.randomness.write_keys(keys)
@@ -130,7 +130,7 @@ class Phase:
             self.loss_scale.update(outcome.is_applied)
         return outcome
 
-    def _outcome(self, parts: Sequence[Part], seeds: list[int]) -> Outcome:
+    def _outcome(self, parts: Sequence[MicroBatch], seeds: list[int]) -> Outcome:
         passes, predictions = self.passes, []
         shares = passes.shares.of(parts, seeds) if passes.shares else [None] * len(parts)
         try:
@@ -150,13 +150,13 @@ class Phase:
         named = {term.name: loss for term, loss in zip(self.terms, losses, strict=True)}
         return Outcome(named, math.sqrt(squared_norm), is_applied, predictions)
 
-    def _inputs(self, part: Part, shares: Any) -> list[dict[str, Any]]:
+    def _inputs(self, part: MicroBatch, shares: Any) -> list[dict[str, Any]]:
         controls = {} if shares is None else {"shares": shares}
         if self.loss_scale:
             controls["scale"] = np.array([self.loss_scale.value], np.float32)
         return [*part.batches, controls] if controls else part.batches
 
-    def rehearse(self, part: Part) -> Any:
+    def rehearse(self, part: MicroBatch) -> Any:
         """Run the forward pass eagerly, leaving no trace."""
         shares = np.ones(len(self.terms), np.float32) if self._options.is_shared else None
         return self.passes.update.rehearse(self._inputs(part, shares))
@@ -206,39 +206,6 @@ class Phase:
         """Give up compiling if the loaded run had."""
         if self._loaded and (reason := self._loaded.get("eager_reason")):
             self.go_eager(reason)
-
-
-class _Passes:
-    """A graph, as the functions that run it."""
-
-    def __init__(
-        self, graph: Graph, terms: Sequence[Term], compile: bool, cluster: Cluster, on_eager: Callable[[str], None]
-    ) -> None:
-        self.accumulate = Compiled(graph.accumulate, compile, on_eager, graph.users_code)
-        self.update = Compiled(graph.update, compile, on_eager, graph.users_code)
-        self.shares = Shares(graph, terms, compile, cluster) if graph.is_shared else None
-        self._graph, self._updates = graph, 0
-        self._statistics: Any = None  # their last sound values
-
-    def remember_statistics(self, may_have_changed: bool) -> None:
-        if may_have_changed or self._statistics is None:
-            self._statistics = np.concatenate([[], *(one.asnumpy().ravel() for one in self._graph.statistics)])
-
-    def restore_statistics(self) -> None:
-        """The forward pass changes batch norm's statistics before anything is known to be finite."""
-        start = 0
-        for statistic in self._graph.statistics:
-            assign(statistic, self._statistics[start : start + statistic.size].reshape(statistic.shape))
-            start += statistic.size
-
-    def note_update(self, statistics: Any) -> None:
-        self._updates, self._statistics = self._updates + 1, statistics.copy()
-
-    def abandon(self) -> bool:
-        """After a failure in a pass. True if the optimizer had not yet begun."""
-        if is_untouched := int(self._graph.begun_updates) == self._updates:
-            self._graph.spoil_exchange()
-        return is_untouched
 
 
 def _candidates(model: Model, patterns: Any, terms: Sequence[Term]) -> list[Any]:

@@ -13,9 +13,9 @@ from ..data.keymap import call_with
 from ..models.model import Model
 from ..runs.storage import RunError
 from .assembly import Assembly
-from .feed import Part
+from .feed import MicroBatch
 from .graph import Options, Term
-from .keys import Settings
+from .keys import PhaseSettings, Settings
 from .loss import CrossEntropyLoss, LossGroup
 from .phase import Outcome, Phase
 
@@ -35,31 +35,35 @@ class Phases(dict[str, Phase]):
         self._assembly, self._model, self._settings, self._say = assembly, model, settings, say
         self._seed, self._has_said_eager = (assembly.seed, cluster.rank), False
         self._done: dict[str, Outcome] = {}  # in the step under way
-        losses = assembly.losses()
-        own = {name: assembly.phase_settings(name) for name in losses}
-        self._closing = min(reversed(own), key=lambda name: own[name].every)
+        own = {name: assembly.phase_settings(name) for name in assembly.losses()}
+        self._closing = min(reversed(own), key=lambda name: own[name].every)  # the last of those that run most often
         is_unclaimed = bool(settings.metrics)  # the first phase on the first dataset predicts for those
-        for name, group in losses.items():
+        for name, group in assembly.losses().items():
             with assembly.blaming(*assembly.phase_key(name, "loss")):
                 terms = list(_terms(group, loaders))
-            options = Options(
-                accumulates=settings.gradient_accumulation_steps > 1,
-                ranks=cluster.ranks,
-                is_scaled=settings.precision == "fp16",
-                gives_predictions=is_unclaimed and terms[0].dataset == 0,
-                max_norm=own[name].max_grad_norm,
-                closes_step=name == self._closing,
-                quick_layers=settings.quick_layers,
-            )
-            is_unclaimed &= not options.gives_predictions
-            with assembly.blaming(*assembly.phase_key(name, "params")):
-                model.tensors(own[name].params)
-            with assembly.blaming(*assembly.phase_key(name, "layers" if own[name].layers else "optimizer")):
-                self[name] = Phase(name, own[name], terms, model, options, settings.compile, cluster)
+            predicts = is_unclaimed and terms[0].dataset == 0
+            is_unclaimed &= not predicts
+            self[name] = self._phase(name, own[name], terms, predicts, cluster)
         used = {term.dataset for phase in self.values() for term in phase.terms}
         for dataset in (name for index, name in enumerate(loaders) if index not in used):
             with assembly.blaming("train", "loss"):
                 raise ConfigError(f"no loss applies to the dataset {dataset!r}.", fix="name it in a loss's `datasets`.")
+
+    def _phase(self, name: str, own: PhaseSettings, terms: list[Term], predicts: bool, cluster: Cluster) -> Phase:
+        assembly, settings = self._assembly, self._settings
+        options = Options(
+            accumulates=settings.gradient_accumulation_steps > 1,
+            ranks=cluster.ranks,
+            is_scaled=settings.precision == "fp16",
+            gives_predictions=predicts,
+            max_norm=own.max_grad_norm,
+            closes_step=name == self._closing,
+            quick_layers=settings.quick_layers,
+        )
+        with assembly.blaming(*assembly.phase_key(name, "params")):
+            self._model.tensors(own.params)
+        with assembly.blaming(*assembly.phase_key(name, "layers" if own.layers else "optimizer")):
+            return Phase(name, own, terms, self._model, options, settings.compile, cluster)
 
     @property
     def is_compiled(self) -> bool:
@@ -76,7 +80,7 @@ class Phases(dict[str, Phase]):
             phase.optimization.set_step(step, total, lr_scale)
         return due
 
-    def run(self, due: Sequence[Phase], parts: Sequence[Part], step: int) -> dict[str, Outcome]:
+    def run(self, due: Sequence[Phase], parts: Sequence[MicroBatch], step: int) -> dict[str, Outcome]:
         """Update each. If one fails, a resume goes on with that one."""
         for index, phase in enumerate(due):
             if phase.name not in self._done:
@@ -109,7 +113,7 @@ class Phases(dict[str, Phase]):
                     "None of them changed the weights. Lower the learning rate, or look for NaN in the data."
                 )
 
-    def _check_labels(self, phase: Phase, parts: Sequence[Part]) -> None:
+    def _check_labels(self, phase: Phase, parts: Sequence[MicroBatch]) -> None:
         """A compiled loss can answer a label that does not fit only with NaN. Here it can say why."""
         for term in (term for term in phase.terms if isinstance(term.loss.loss, CrossEntropyLoss)):
             for batch in (part.batches[term.dataset] for part in parts):
@@ -117,7 +121,7 @@ class Phases(dict[str, Phase]):
                 with self._assembly.blaming(*self._assembly.phase_key(phase.name, "loss")):
                     call_with(term.loss.loss.check, values, term.loss.arguments)
 
-    def unsaved_state(self, part: Part) -> list[str]:
+    def unsaved_state(self, part: MicroBatch) -> list[str]:
         """What a step draws on or changes, and no checkpoint holds."""
         rehearsals = [phase.rehearse(part) for phase in self.values()]
         operators = sorted({name for rehearsal in rehearsals for name in rehearsal.random_operators})

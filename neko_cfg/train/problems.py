@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Iterator
 from typing import Any
 
@@ -119,21 +120,23 @@ def _value_problems(checker: Checker, place: Place, key: Key) -> Iterator[Config
 
 
 def _unknown_key(checker: Checker, place: Place, fields: dict[str, Any]) -> Iterator[ConfigError]:
-    is_top = len(place.path) == 1
-    close = nearest(place.key, fields, cutoff=0.85 if is_top else 0.75)
-    if is_top and not close:  # or for a key of the user's own, which something does refer to
-        siblings = place.parent.children() if place.parent else ()
-        stem = str(place.key).rstrip("0123456789")
-        used = [
-            other.key for other in siblings if checker.is_used(other) and str(other.key).rstrip("0123456789") != stem
-        ]
-        if slips := nearest(place.key, used, cutoff=0.88):
-            yield ConfigError.at(place, "nothing refers to this key.", f"did you mean {slips[0]!r}?")
-            return
-    homes = [] if close else [format_path(path) for path in checker.homes_below(place)]
-    if not homes and place.key in keys_of(Settings):
-        homes = [f"train.{place.key}"]
-    # Other top-level keys are the user's own, unless they look like a slip.
-    if not is_top or close or place.key in keys_of(Settings) or (homes and place.origin and not place.origin.line):
+    """A top-level key is the user's own, unless it looks like a slip."""
+    is_top, is_of_train = len(place.path) == 1, place.key in keys_of(Settings)
+    is_close = bool(nearest(place.key, fields, cutoff=0.85 if is_top else 0.75))
+    if is_top and not is_close and (meant := _close_key_in_use(checker, place)):
+        yield ConfigError.at(place, "nothing refers to this key.", f"did you mean {meant!r}?")
+        return
+    homes = [] if is_close else [format_path(path) for path in checker.homes_below(place)]
+    is_misplaced_override = bool(homes and place.origin and not place.origin.line)
+    if not is_top or is_close or is_of_train or is_misplaced_override:
+        homes = homes or [f"train.{place.key}"] * is_of_train
         fix = f"did you mean {' or '.join(homes[:3])}?" if homes else suggest(place.key, fields)
         yield ConfigError.at(place, "the trainer has no such key, and nothing refers to it.", fix)
+
+
+def _close_key_in_use(checker: Checker, place: Place) -> Any:
+    """A sibling of nearly this name that something refers to. One that differs only by its number does not count."""
+    stem = str(place.key).rstrip(string.digits)
+    siblings = place.parent.children() if place.parent else ()
+    used = [other.key for other in siblings if checker.is_used(other) and str(other.key).rstrip(string.digits) != stem]
+    return next(iter(nearest(place.key, used, cutoff=0.88)), None)

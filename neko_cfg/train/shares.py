@@ -12,7 +12,7 @@ from ..backend.cluster import Cluster
 from ..backend.compiled import Compiled
 from ..backend.python_state import PythonState
 from ..backend.tensors import put_back
-from .feed import Part
+from .feed import MicroBatch
 from .graph import Graph, Term
 
 
@@ -31,7 +31,7 @@ class Shares:
         self._state = PythonState(graph.tallies)
         self._is_known, self._needs_forward, self._moved = False, False, list[Any]()
 
-    def of(self, parts: Sequence[Part], seeds: Sequence[int]) -> Any:
+    def of(self, parts: Sequence[MicroBatch], seeds: Sequence[int]) -> Any:
         """An array of (parts, terms)."""
         self._find_counted_terms(parts[0])
         own = np.array([[part.sizes[term.dataset] for term in self._terms] for part in parts], np.float64)
@@ -44,7 +44,7 @@ class Shares:
         shares[:, sums] = is_real[:, sums]
         return shares.astype(np.float32)
 
-    def _find_counted_terms(self, part: Part) -> None:
+    def _find_counted_terms(self, part: MicroBatch) -> None:
         """A loss of the user's own shows only when it runs whether it gives (sum, count)."""
         losses = [term.loss for term in self._terms]
         if not self._is_known and any(
@@ -56,7 +56,7 @@ class Shares:
             self._moved = rehearsal.moved
         self._is_known = True
 
-    def _counts(self, parts: Sequence[Part], seeds: Sequence[int]) -> Any:
+    def _counts(self, parts: Sequence[MicroBatch], seeds: Sequence[int]) -> Any:
         if not self._needs_forward:
             return np.array([[float(count) for count in self._from_labels(part.batches)] for part in parts])
         with contextlib.ExitStack() as undo:  # the real passes must get the same draws and batch statistics

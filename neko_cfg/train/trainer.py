@@ -23,7 +23,7 @@ from .assembly import Assembly
 from .checkpointing import load_parts, save_parts
 from .datasets import RunData
 from .evaluation import Evaluations
-from .feed import Feed, Part
+from .feed import Feed, MicroBatch
 from .hooks import Hook, standard_hooks
 from .hooks.base import Hooks
 from .phase import Outcome
@@ -62,7 +62,7 @@ class Trainer:
         self.scored_step: int | None = None  # of the last evaluation
         self.stop_step: int | None = None  # where a hook has asked for an early end
         self.outcomes: dict[str, Outcome] = {}  # of the phases that ran in the last step
-        self.parts: list[Part] = []  # the batches of the current step
+        self.parts: list[MicroBatch] = []  # the batches of the current step
         self.status = "new"  # then "running", and at last "finished", "interrupted" or "failed"
         self.recorder = Recorder(RunFolder("."), writes=False)  # until the run has a folder
 
@@ -102,7 +102,7 @@ class Trainer:
                 for phase in self.phases.values():
                     phase.stay_eager()
             notes += self.hooks.absent()
-        self.cluster.summed([0])  # no rank may still be reading when the first changes the folder
+        self.cluster.meet()  # no rank may still be reading when the first changes the folder
         if self.cluster.rank == 0:
             checkpoints.set_aside_after(self.step)
         self.recorder.rewind(self.step - self.hooks.is_pending("records"))
@@ -113,33 +113,36 @@ class Trainer:
         return notes
 
     def _run(self, notes: list[str], interruption: Interruption) -> None:
-        self.status, started, first = "running", time.monotonic(), self.step
-        if self.total_steps is None and any(phase.optimization.has_schedule for phase in self.phases.values()):
-            self.feed.count_batches(self.say)
-            if self.total_steps is None:
-                problem = "a schedule needs the run's length, and a stream has none."
-                raise ConfigError(problem, fix="set train.train_steps.")
-        stored_best = self.best_step
+        self.status, started = "running", time.monotonic()
+        first_step, stored_best = self.step, self.best_step
+        self._require_length_for_schedules()
         self.hooks.begin_run()
         for line in (*announcements.opening(self), *notes, *self.data.notes):
             self.say(line)
         with self._saving_on_failure():
             self._finish_earlier_work()
-            if not self.is_finished:  # better to fail now than after the first epoch
+            if not self.is_finished:
                 with self.model.evaluation_mode():
                     self.evaluations.try_once()
         while not self.is_finished and self.status == "running":
-            self._take_step(interruption, is_first=self.step == first)
+            self._take_step(interruption, is_first=self.step == first_step)
         with self._saving_on_failure():
             # A hook that comes after the checkpoint's may have ended the run, or an override chosen another best.
-            is_stale = self.step == first and self.best_step != stored_best
+            is_stale = self.step == first_step and self.best_step != stored_best
             if "checkpoint" in self.hooks and self.step and (is_stale or not self._has_checkpoint()):
                 self.save()
-            self.cluster.summed([0])  # the last moment at which another rank can report a failure
+            self.cluster.meet()  # the last moment at which another rank can report a failure
         self.status = "finished" if self.is_finished else "interrupted"
         self.hooks.emit("after_run")
         if self.cluster.rank == 0:
             announcements.conclude(self, time.monotonic() - started)
+
+    def _require_length_for_schedules(self) -> None:
+        if self.total_steps is None and any(phase.optimization.has_schedule for phase in self.phases.values()):
+            self.feed.count_batches(self.say)
+            if self.total_steps is None:
+                problem = "a schedule needs the run's length, and a stream has none."
+                raise ConfigError(problem, fix="set train.train_steps.")
 
     def _finish_earlier_work(self) -> None:
         """What a failure left undone at the checkpoint's step; and a score, if a shorter length now ends the run."""
@@ -198,7 +201,7 @@ class Trainer:
                 with contextlib.suppress(Exception):  # the first error is the one to report
                     self._write_checkpoint()
                     self.say(f"Saved at step {self.step}. After the repair: {announcements.how_to_resume(self)}")
-            self.cluster.summed([0])  # a launcher stops all ranks as soon as one has ended
+            self.cluster.meet()  # a launcher stops all ranks as soon as one has ended
             raise
 
     # What hooks may ask

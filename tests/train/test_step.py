@@ -259,3 +259,19 @@ def test_quick_pooling_gives_the_stock_values_and_gradients(
     monkeypatch.setattr(mindspore.ops, "adaptive_max_pool2d", lambda x, size: None)
     assert (quick(x) is None) == is_swapped
     assert quick.set_train(False)(x) is not None
+
+
+def test_a_passed_hook_may_be_called_records_and_have_its_calls_as_attributes(runs):
+    from neko_cfg.train import Hook, train
+
+    hook, steps = Hook(), []
+    hook.after_train_step = lambda trainer: steps.append(trainer.step)
+    trainer = train(runs.config("train=dict(train_steps=2, compile=False), evaluator=None"), hooks={"records": hook})
+    assert steps == runs.column(trainer, "step") == [1, 2]
+
+
+def test_two_losses_of_one_logged_name_are_refused(work):
+    from neko_cfg.train.loss import CrossEntropyLoss, LossGroup
+
+    loss = CrossEntropyLoss()
+    work.refusal(lambda: LossGroup(main=dict(soft=loss), main_soft=loss), "'main_soft'", "rename")

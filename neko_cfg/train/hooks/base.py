@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -85,12 +86,7 @@ class Hooks(dict[str, Hook]):
     def __init__(
         self, trainer: Trainer, standard: dict[str, Hook], configured: dict[str, Any], passed: Iterable[Any]
     ) -> None:
-        given = standard | configured
-        given |= {"records": standard["records"], "own_records": configured.get("records")}
-        for name, hook in passed.items() if isinstance(passed, Mapping) else ((None, hook) for hook in passed):
-            names = (f"{type(hook).__name__}{number or ''}" for number in range(len(given) + 1))
-            given[name or next(name for name in names if name not in given)] = hook
-        hooks = {name: _checked(name, hook) for name, hook in given.items() if hook is not None}
+        hooks = {name: _checked(name, hook) for name, hook in _by_name(standard, configured, passed).items()}
         ordered = sorted(hooks.items(), key=lambda entry: _priority(*entry))
         super().__init__((name, hook) for name, hook in ordered if not (trainer.cluster.rank and hook.main_rank_only))
         self._trainer, self._stored_names = trainer, list[str]()
@@ -199,8 +195,19 @@ class Hooks(dict[str, Hook]):
         self.pending = [(event, name) for event, name in state["pending"] if name in self]
 
 
+def _by_name(standard: dict[str, Hook], configured: dict[str, Any], passed: Iterable[Any]) -> dict[str, Any]:
+    """A later one replaces an earlier one of its name, and None removes it. Only `records` always stays."""
+    given = standard | configured
+    for name, hook in passed.items() if isinstance(passed, Mapping) else ((None, hook) for hook in passed):
+        numbered = (f"{type(hook).__name__}{number or ''}" for number in itertools.count())
+        given[name or next(name for name in numbered if name not in given)] = hook
+    if given["records"] is not standard["records"]:
+        given |= {"own_records": given["records"], "records": standard["records"]}
+    return {name: hook for name, hook in given.items() if hook is not None}
+
+
 def _has(hook: Hook, method: str) -> bool:
-    return getattr(type(hook), method) is not getattr(Hook, method)
+    return method in vars(hook) or getattr(type(hook), method) is not getattr(Hook, method)
 
 
 def _checked(name: str, hook: Any) -> Hook:
