@@ -94,11 +94,11 @@ def test_swanlab_gets_the_whole_run(runs, monkeypatch):
     pytest.importorskip("swanlab")
     trainer = interrupted_and_resumed(runs, monkeypatch, "SwanLabLogger()")
     files = sorted(Path("runs/main/swanlab").glob("*/*.swanlab"))
-    records = [json.loads(data) for file in files for data in stored_records(file)]
+    records = [json.loads(data) for data in stored_records(files[-1])]  # the further experiment has it all
     of_kind = lambda kind: [record["data"] for record in records if record["model_type"] == kind]  # noqa: E731
     assert [row["metric"]["data"] for row in of_kind("Scalar") if row["key"] == "train/loss"] == runs.column(trainer)
     assert [row["step"] for row in of_kind("Media")] == [6, 12]
-    assert [row["success"] for row in of_kind("Footer")] == [False, True]
+    assert [row["success"] for row in of_kind("Footer")] == [True] and len(files) == 2
     assert holds_no_secret("runs/main/swanlab/**/*")
 
 
