@@ -90,6 +90,7 @@ def screen(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setattr("rich._console", None)  # rich keeps its console, which looks at the screen only once
     return Screen()
 
 
