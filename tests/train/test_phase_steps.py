@@ -14,7 +14,7 @@ NORMED = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3)
 @pytest.fixture(autouse=True)
 def compiling_is_free(monkeypatch):
     """The trainer decides as it always does, but what it compiles runs eagerly."""
-    monkeypatch.setattr(mindspore, "jit", lambda function: function)
+    monkeypatch.setattr(mindspore, "jit", lambda function, **options: function)
 
 
 def run(runs, settings, *hooks, body="", above=""):
