@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from .calc import calculate
 from .targets import import_name
 from .text import escape, with_braces
-from .tree import CONTAINERS, EDITS, TARGET, Node, Place, finished, format_path, is_call
+from .tree import CONTAINERS, EDITS, TARGET, Node, Place, bare_value, format_path, is_call
 
 if TYPE_CHECKING:
     from .references import Resolver
@@ -41,7 +41,7 @@ def mirror(resolver: Resolver) -> Any:
 
 def leaf(place: Place) -> Any:
     """A finished value as OmegaConf must be given it, to hand it back unchanged."""
-    value = finished(place.value)
+    value = bare_value(place.value)
     if type(value) is str:
         return escape(value)
     if place.key == TARGET and (name := import_name(value)):

@@ -16,7 +16,7 @@ from .text import SIMPLE_REFERENCE, with_braces
 from .tools.python_module import AnonymousModule
 from .tools.source_code import Unwritable
 from .tools.writing import thawed
-from .tree import CONTAINERS, EDITS, PLAIN_TYPE, Node, Place, Ready, finished, format_path, is_call, parse_path
+from .tree import CONTAINERS, EDITS, PLAIN_TYPE, Node, Place, Ready, bare_value, format_path, is_call, parse_path
 from .view import Config, located
 
 Numbers = dict[str, dict[str, Any]]
@@ -86,7 +86,7 @@ class _Recipes:
                 place = thawed(place)
         value = place.value
         if type(value) not in CONTAINERS:
-            return _hashed(self._leaf(finished(value)))
+            return _hashed(self._leaf(bare_value(value)))
         if id(value) not in self._digests:
             self._digests[id(value)] = value, "itself"
             parts = [f"{self._leaf(child.key)}={self._digest(child)}" for child in place.children()]

@@ -28,7 +28,7 @@ from .tree import (
     Node,
     Place,
     Ready,
-    finished,
+    bare_value,
     format_path,
     is_call,
     is_scalar,
@@ -126,7 +126,7 @@ class Resolver:
                 return place.child(index % len(value))
             problem, fix = f"is a list of {len(value)} items, with no index {step!r}", "count from 0."
         else:
-            shown = type(finished(value)).__name__
+            shown = type(bare_value(value)).__name__
             problem, fix = f"is a finished {shown}, so it has no key {step!r}", "use the value whole."
         raise MissingKeyError(f"{format_path(place.path) or 'the config'} {problem}.", origin=place.origin, fix=fix)
 
@@ -142,7 +142,7 @@ class Resolver:
             target = self.follow(place).value
         except NeedsBuilding:
             return _computed_target
-        target = finished(target)
+        target = bare_value(target)
         if type(target) is str and self._may_import and not is_method_name(target):
             return find_target(target, place)
         return target
@@ -202,7 +202,7 @@ class Resolver:
             self.budget.spend_values(len(value), user)
             items = [self._plain(child, user, (*inside, found)) for child in found.children()]
             return dict(zip(value, items, strict=True)) if type(value) is Node else items
-        value = finished(value)
+        value = bare_value(value)
         self.budget.spend_text(value, user)
         return value
 

@@ -15,7 +15,7 @@ from .errors import ConfigError, NeedsBuilding
 from .exchange import leaf, register
 from .targets import find_target, is_method_name
 from .text import is_special
-from .tree import CONTAINERS, EDITS, REQUIRED, TARGET, Node, Place, finished, is_call, is_scalar, is_text
+from .tree import CONTAINERS, EDITS, REQUIRED, TARGET, Node, Place, bare_value, is_call, is_scalar, is_text
 
 if TYPE_CHECKING:
     from .references import Resolver
@@ -77,7 +77,7 @@ class Sections:
 
     def _value(self, written: Place, makes_calls: bool, parent: Any) -> Any:
         place = self._resolver.follow(written)
-        value = finished(place.value)
+        value = bare_value(place.value)
         if makes_calls and self._may_give_scalar(place) and is_scalar(result := self._resolver.built(place)):
             value = result
         elif type(value) in CONTAINERS:

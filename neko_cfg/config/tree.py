@@ -49,7 +49,7 @@ class Ready:
         self.value, self.origin = value, origin
 
 
-def finished(value: Any) -> Any:
+def bare_value(value: Any) -> Any:
     """The value itself, whether or not a `Ready` holds it."""
     return value.value if type(value) is Ready else value
 

@@ -22,7 +22,7 @@ from .tree import (
     Origin,
     Place,
     TupleNode,
-    finished,
+    bare_value,
     is_text,
     nested,
     replacing,
@@ -71,7 +71,7 @@ class View(HasTree):
         if type(value) in (ListNode, TupleNode):
             items = ConfigList(self._document, written.path)
             return items if type(value) is ListNode else tuple(items)
-        return finished(value)
+        return bare_value(value)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         origin = _caller()

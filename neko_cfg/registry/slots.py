@@ -10,7 +10,7 @@ from typing import Any
 from ..config.construction import import_custom_modules
 from ..config.errors import ConfigError, NeedsBuilding
 from ..config.references import Resolver
-from ..config.tree import CONTAINERS, PARTIAL, TARGET, KeyPath, Node, Place, TupleNode, finished, walk
+from ..config.tree import CONTAINERS, PARTIAL, TARGET, KeyPath, Node, Place, TupleNode, bare_value, walk
 from ..config.view import Config, located
 from . import stock, table
 
@@ -62,7 +62,7 @@ def convert(resolver: Resolver, written: Place, preferred: tuple[str, ...], only
         written.parent.value[written.key] = node  # a reference gives way to its copy, which is what changes
     if is_typed(node):
         name = resolver.follow(place.child(TYPE)).value
-        name = finished(name)
+        name = bare_value(name)
         if isinstance(name, str) and ":" not in name and "." not in name:
             kinds = preferred if only else [kind for kind in preferred if table.candidates(name, [kind])]
             name = f"{kinds[0]}:{name}" if kinds else name

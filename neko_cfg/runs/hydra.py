@@ -13,7 +13,7 @@ from typing import Any
 from ..config.errors import ConfigError, NeedsBuilding
 from ..config.references import Resolver
 from ..config.text import escape
-from ..config.tree import Place, finished
+from ..config.tree import Place, bare_value
 from ..config.view import Config, located
 
 _LASTING = ("job.chdir", "job.name", "job.env_set.", "runtime.choices.")
@@ -38,7 +38,7 @@ def resolved(config: Config, value: Any, name: str) -> Any:
             value = resolver.follow(Place(text, resolver.root, "hydra")).value
         except (ConfigError, NeedsBuilding):
             return None
-    return finished(value)
+    return bare_value(value)
 
 
 def lasting_settings(config: Config) -> dict[str, Any]:

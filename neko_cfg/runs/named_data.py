@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..config.errors import ConfigError, NeedsBuilding
 from ..config.references import Resolver
-from ..config.tree import finished, walk
+from ..config.tree import bare_value, walk
 from ..config.view import Config, located
 from .folder import RunFolder
 from .placing import wanted_folder
@@ -78,7 +78,7 @@ def _existing_paths(config: Config, root: Path, name: str) -> Iterator[str]:
     for place in walk(resolver.root):
         with contextlib.suppress(ConfigError, NeedsBuilding):
             value = resolver.follow(place).value if type(place.value) is str else place.value
-            value = finished(value)
+            value = bare_value(value)
             if isinstance(value, (str, Path)) and os.path.exists(path := os.path.expanduser(value)):
                 real = Path(path).resolve()
                 if not (any(map(real.is_relative_to, outputs)) or real in (*root.parents, here, *here.parents)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..config.errors import NeedsBuilding
 from ..config.references import Resolver
 from ..config.text import escape
-from ..config.tree import CONTAINERS, Place, finished, format_path, walk
+from ..config.tree import CONTAINERS, Place, bare_value, format_path, walk
 from ..config.view import Config, located, timeless
 from .folder import RunFolder
 from .hydra import job_name, resolved, setting
@@ -41,7 +41,7 @@ def _own_folder(config: Config, name: str) -> str:
             value = resolver.follow(resolver.locate(("exp_dir",))).value
         except NeedsBuilding:
             value = None
-    value = finished(value)
+    value = bare_value(value)
     is_known = value not in (None, "") and type(value) not in CONTAINERS
     return os.path.normpath(str(value)) if is_known else os.path.join("runs", name)
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..config.errors import ConfigError, NeedsBuilding
 from ..config.references import Resolver
 from ..config.text import escape
-from ..config.tree import Origin, Place, finished, parse_path, walk
+from ..config.tree import Origin, Place, bare_value, parse_path, walk
 from ..config.values import parse_value
 from ..config.view import Config, located
 
@@ -52,5 +52,5 @@ def _texts_at(config: Config, key: str) -> list[str]:
         value = resolver.follow(resolver.locate(parse_path(key) or ("",))).value
     except (ConfigError, NeedsBuilding):
         return []
-    values = [finished(place.value) for place in walk(Place(value))]
+    values = [bare_value(place.value) for place in walk(Place(value))]
     return [os.fspath(item) for item in values if isinstance(item, (str, os.PathLike))]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import gc
-from collections.abc import Iterator
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from .footprints import Footprint, Key, variable_key
 from .sources import is_own_function, names_in
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-_DEPTH, _ITEMS = 5, 20  # how far an object is searched for parts with code of the user's
+_MOST_PARTS, _MOST_ITEMS = 20_000, 200  # of one object, and of one list or dict in it: the rest is data
 
 
 class _Need(NamedTuple):
@@ -80,15 +79,12 @@ def _refusal(rival: _Need, settings: ModuleSettings) -> ConfigError:
 
 def _needs_of_objects(variables: dict[Key, Variable]) -> list[_Need]:
     needs: list[_Need] = []
-    seen: dict[ModuleSettings, set[Any]] = {}
+    seen: dict[ModuleSettings, set[int]] = {}
     for reference, settings in list(ModuleSettings.built.values()):
-        made, known = reference(), seen.setdefault(settings, set())
-        if type(made) is FunctionType and not made.__closure__:  # it lives as long as its module
-            continue
-        found = {getattr(code, "__func__", code): code for code in _code_of(made, _DEPTH)}
-        reads = _footprint_of([code for function, code in found.items() if function not in known])
-        known.update(found)
-        needs += [_Need(variable, settings, type(made).__name__) for key, variable in variables.items() if key in reads]
+        made = reference()
+        if type(made) is not FunctionType or made.__closure__:  # else it lives as long as its module
+            reads = _footprint_of(_code_of(made, seen.setdefault(settings, set())))
+            needs += [_Need(variables[key], settings, type(made).__name__) for key in reads & variables.keys()]
     return needs
 
 
@@ -105,17 +101,23 @@ def _functions_in(tree: Any) -> list[Any]:
     return [place.value for place in places if place.key != TARGET or PARTIAL in place.parent.value]  # type: ignore[union-attr]
 
 
-def _code_of(value: Any, depth: int) -> Iterator[Any]:
-    """The functions and methods that may run when an object, or a part of it, is used."""
-    if type(value) in (FunctionType, MethodType, functools.partial):
-        yield value
-    elif depth and isinstance(value, (list, tuple, dict)):
-        for item in islice(value.values() if isinstance(value, dict) else value, _ITEMS):
-            yield from _code_of(item, depth - 1)
-    elif depth and type(value) not in SCALARS and not isinstance(value, (type, ModuleType)):
-        yield from (MethodType(method, value) for method in _later_methods(type(value)))
-        for item in list(getattr(value, "__dict__", {}).values()):
-            yield from _code_of(item, depth - 1)
+def _code_of(made: Any, seen: set[int]) -> list[Any]:
+    """The functions and methods that may run when an object, or a part of it, is used. Each class counts once."""
+    parts, code = [made], []
+    for part in islice(parts, _MOST_PARTS):
+        if type(part) in SCALARS or isinstance(part, (type, ModuleType)) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        if type(part) in (FunctionType, MethodType, functools.partial):
+            code.append(part)
+            continue
+        if id(type(part)) not in seen:
+            seen.add(id(type(part)))
+            code += [MethodType(method, part) for method in _later_methods(type(part))]
+        if isinstance(part, (list, tuple, dict)):
+            parts += islice(dict.values(part) if isinstance(part, dict) else part, _MOST_ITEMS)
+        parts += getattr(part, "__dict__", {}).values()
+    return code
 
 
 def _later_methods(kind: type) -> list[Any]:

@@ -219,7 +219,7 @@ class Session(Capture):
             for source in [*direct_sources(call), *hidden_sources(call[TARGET])] if self.order.has_sources else ():
                 self._catch_up(source)
             self.before_call(call)
-            result = make_call(Place(call), self._finished, _fail, {})
+            result = make_call(Place(call), self._argument_value, _fail, {})
         finally:
             self._running.remove(id(call))
             self._turn = turn
@@ -230,7 +230,7 @@ class Session(Capture):
             self.force(call[SELF])  # a method or a part of the object is a way to change it
         return call.built
 
-    def _finished(self, place: Place) -> Any:
+    def _argument_value(self, place: Place) -> Any:
         value = place.value
         if type(value) is str:
             self.readiness.require_argument(value, place.origin)
@@ -239,7 +239,7 @@ class Session(Capture):
             return self.force(value, may_change=place.key != SELF)
         if type(value) not in CONTAINERS:
             return value
-        items = {part.key: self._finished(part) for part in place.children()}
+        items = {part.key: self._argument_value(part) for part in place.children()}
         made = items if type(value) is Node else PLAIN_TYPE[type(value)](items.values())
         _, source = self.sources.get(id(value), (None, None))
         if source is None or not same_items(source, made):

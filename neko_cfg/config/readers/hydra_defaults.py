@@ -30,7 +30,7 @@ _CHOICE_REFERENCE = re.compile(r"\$\{\s*([^${}:\s]+)\s*\}")
 _ENTRY_LIMIT = limits.COPIED_VALUES // 50
 
 
-class Part(NamedTuple):
+class Layer(NamedTuple):
     package: KeyPath
     content: Any
     origin: Origin
@@ -90,7 +90,7 @@ class Defaults:
         self.left_out: list[str] = []
         self.notes: list[str] = []
 
-    def parts(self, overrides: list[Override]) -> list[Part]:
+    def parts(self, overrides: list[Override]) -> list[Layer]:
         """What to merge, lowest first. The overrides that concern groups are removed from their list."""
         self._search_path += self._more_folders(overrides)
         added = [entry for override in list(overrides) for entry in self._take(override, overrides)]
@@ -143,7 +143,7 @@ class Defaults:
             else:
                 self.notes.append(f"{written} in hydra.searchpath is no folder here, and is left out.")
 
-    def _parts_of(self, file: str, entry: Entry, chain: tuple[str, ...], added: list[Entry]) -> list[Part]:
+    def _parts_of(self, file: str, entry: Entry, chain: tuple[str, ...], added: list[Entry]) -> list[Layer]:
         if file in chain:
             raise inherits_from_itself([*chain, file], entry.origin)
         tree, package = self._tree(file), entry.final_package(self._header(file))
@@ -155,18 +155,18 @@ class Defaults:
             if line.is_override:
                 self._overridden.setdefault(line.key, line)
         lines = [line for line in entries if not line.is_override]
-        found: dict[int, list[Part]] = {}
+        found: dict[int, list[Layer]] = {}
         # A name with a reference waits for the other choices.
         for index, line in sorted(reversed(list(enumerate(lines))), key=lambda pair: _has_reference(pair[1])):
             if line.name == SELF:
-                found[index] = [Part(tuple(package.split(".") if package else ()), _content(tree), entry.origin)]
+                found[index] = [Layer(tuple(package.split(".") if package else ()), _content(tree), entry.origin)]
             else:
                 found[index] = self._expand(line, (*chain, file))
         if not package and type(tree) is not Node:
             raise ConfigError("the top level of a config must be a dict.", origin=Origin(file, 1), fix="add a key.")
         return [part for index in sorted(found) for part in found[index]]
 
-    def _expand(self, entry: Entry, chain: tuple[str, ...]) -> list[Part]:
+    def _expand(self, entry: Entry, chain: tuple[str, ...]) -> list[Layer]:
         self._count += 1
         if self._count > _ENTRY_LIMIT:
             problem = f"the defaults lists expand to more than {_ENTRY_LIMIT:,} entries."
@@ -175,7 +175,7 @@ class Defaults:
         names = entry.name if isinstance(entry.name, list) else [] if entry.name is None else [entry.name]
         folders = tuple(os.path.join(root, entry.group) for root in self._search_path)
         group = Group(entry.key, ", ".join(names) or "null", entry.origin, (), (), folders, suffixes=_SUFFIXES)
-        parts: list[Part] = []
+        parts: list[Layer] = []
         for name in reversed(names):
             one = entry._replace(name=name)
             if isinstance(entry.name, list) and "/" in name:  # each is a plain entry, which its folder places

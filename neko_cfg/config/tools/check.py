@@ -17,7 +17,7 @@ from ..references import Resolver
 from ..secrets import Secrets
 from ..signatures import parameters_of
 from ..text import SIMPLE_REFERENCE, has_reference, with_braces
-from ..tree import ARGS, RECURSIVE, TARGET, KeyPath, Node, Origin, Place, finished, format_path, is_call
+from ..tree import ARGS, RECURSIVE, TARGET, KeyPath, Node, Origin, Place, bare_value, format_path, is_call
 from ..view import Config
 from ..walker import Walker
 from .annotations import contradicts, evaluated, wording
@@ -99,7 +99,7 @@ class Checker(Walker):
             found = self._followed(arguments[name]) if name in arguments else None
             if found is None or is_call(found.value):
                 continue
-            value = finished(found.value)
+            value = bare_value(found.value)
             if contradicts(value, annotation) and not (value is None and name in parameters.none_by_default):
                 problem = f"{name} must be {wording(annotation)}, not {self.shown(arguments[name])}."
                 yield ConfigError.at(arguments[name], problem, "change the value, or the annotation if that is wrong.")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..errors import bounded
 from ..targets import import_name
-from ..tree import CONTAINERS, SCALARS, finished, format_path, is_constant, same
+from ..tree import CONTAINERS, SCALARS, bare_value, format_path, is_constant, same
 from .outline import Line, brief, leaf_text, outline
 from .repeating import SET_UP, set_up_of
 
@@ -33,7 +33,7 @@ def differences(first: Any, second: Any) -> list[Difference]:
         elif not (one and other and one.text == other.text):
             reported.add(path)
             found.append(Difference(format_path(path), _shown(one), _shown(other)))
-        elif remark := _hidden_difference(finished(one.value), finished(other.value)):
+        elif remark := _hidden_difference(bare_value(one.value), bare_value(other.value)):
             found.append(Difference(format_path(path), _shown(one), f"{_shown(other)} ({remark})"))
     set_ups = set_up_of(first), set_up_of(second)
     return found + [Difference(SET_UP, set_ups[0] or None, set_ups[1] or None)] * (set_ups[0] != set_ups[1])

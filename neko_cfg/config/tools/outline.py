@@ -23,7 +23,7 @@ from ..tree import (
     Node,
     Origin,
     Place,
-    finished,
+    bare_value,
     format_path,
     is_call,
 )
@@ -44,7 +44,7 @@ class Line(NamedTuple):
 
 def leaf_text(value: Any) -> str:
     """The same text for a value whichever format it came from, and in any process."""
-    value = finished(value)
+    value = bare_value(value)
     if type(value) is str:
         imported = re.fullmatch(r"\$\{(?:lazy_)?import:([\w.]+)\}", value)
         return imported[1] if imported else repr(with_braces(value))

@@ -13,7 +13,7 @@ from ..construction import CUSTOM_IMPORTS
 from ..imports import is_own_file, search_roots
 from ..targets import REGISTRATIONS
 from ..text import with_braces
-from ..tree import TARGET, Place, finished, walk
+from ..tree import TARGET, Place, bare_value, walk
 from ..view import located
 
 _IMPORTED = re.compile(r"\$\{\s*(?:lazy_)?import\s*:\s*([\w.]+)")
@@ -39,7 +39,7 @@ def own_modules(config: Any) -> list[str]:
 
 
 def _named_at(place: Place) -> Iterator[str]:
-    value = finished(place.value)
+    value = bare_value(place.value)
     file = place.origin.file if place.origin else None
     if type(value) is not str:
         yield from _defining(value, file)

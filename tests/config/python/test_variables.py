@@ -272,3 +272,16 @@ def test_a_config_never_gets_the_programs_module_in_place_of_the_one_beside_it(w
     work.write("other/toys.py", "class Box: pass")
     assert work.toys.five() == 5
     work.refusal(lambda: load_config(work.python("x=Box()", name="other/c")), "other/toys.py", "already imported")
+
+
+def test_so_does_a_reader_deep_inside_an_object(work):
+    work.write(
+        "nesting.py",
+        "import helpers, toys\ndef deep(n):\n    return toys.Layer([deep(n - 1)], 0) if n else helpers.Late()",
+    )
+    work.write("helpers.py", READERS)
+    part = whole = instantiate(work.load("x=nesting.deep(9)", "import helpers, nesting\nhelpers.scale = 2"))["x"]
+    assert instantiate(with_scale(work, "x=helpers.size()")) == {"x": 1}
+    while type(part) is type(whole):
+        (part,) = part.inputs
+    assert part() == 2
