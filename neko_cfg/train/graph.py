@@ -31,7 +31,7 @@ class Options(NamedTuple):
     gives_predictions: bool
     max_norm: float | None = None
     closes_step: bool = False  # whether the wrapper's `after_update` and the moving average follow this update
-    quick_layers: bool = False  # for the optimizer and the losses
+    quick_layers: bool = False  # for the optimizer, the losses and MindSpore's functions
 
     @property
     def is_shared(self) -> bool:
@@ -55,6 +55,7 @@ class Graph(nn.Cell):
         self.losses = tuple(term.loss for term in terms)
         for cell in (self.optimizer, *self.losses) if options.quick_layers else ():
             QuickLayers().apply(cell)
+        self.is_quick = options.quick_layers
         self.datasets, self.weights = tuple(term.dataset for term in terms), tuple(term.weight for term in terms)
         self.used = tuple(dict.fromkeys(self.datasets))
         self.ranks, self.max_norm, self.closes_step = options.ranks, options.max_norm, options.closes_step
@@ -64,6 +65,9 @@ class Graph(nn.Cell):
 
         trained = mindspore.ParameterTuple(self.optimizer.parameters)
         self.trained, self.gradient = Unowned(trained), mindspore.grad(self.objective, None, trained, has_aux=True)
+        # Many small gradients cost more in operators than one copy of them all does.
+        is_small = sum(one.size for one in trained) < 2**22 and all(one.dtype == mindspore.float32 for one in trained)
+        self.joins_gradients = options.quick_layers and is_small and len(trained) > 16
         shapes = [*(parameter.shape for parameter in trained), (len(terms),)] if options.accumulates else []
         self.sums = mindspore.ParameterTuple(variable(f"sum_{at}", np.zeros(shape)) for at, shape in enumerate(shapes))
         self.all_reduce = ops.AllReduce() if self.ranks > 1 else None
@@ -118,7 +122,8 @@ class Graph(nn.Cell):
             gradients, losses = self.across_ranks(gradients, losses)
         if self.is_scaled:
             gradients = each(ops.partial(_times, 1 / batches[-1]["scale"].reshape(())), gradients)
-        squares = ops.addn(each(_squared_norm, gradients)).reshape(1)
+        pieces = (ops.concat(each(_flat, gradients)),) if self.joins_gradients else gradients
+        squares = ops.addn(each(_squared_norm, pieces)).reshape(1)
         if self.max_norm is not None:
             shrink = ops.minimum(self.max_norm / (squares.sqrt().reshape(()) + 1e-6), 1.0)
             gradients = each(ops.partial(_times, shrink), gradients)

@@ -9,7 +9,7 @@ import mindspore
 import numpy as np
 from mindspore import nn, ops
 
-from ..backend.losses import adapted, is_sum, setting, stock_name
+from ..backend.losses import adapted, cross_entropies, is_sum, setting, stock_name
 from ..backend.tensors import Unowned
 from ..config.errors import ConfigError
 from ..config.partials import as_object
@@ -160,7 +160,6 @@ class CrossEntropyLoss(nn.Cell):
     def __init__(self, label_smoothing: float = 0.0, ignore_index: int = -100, class_axis: int | None = None) -> None:
         super().__init__()
         self.label_smoothing, self.ignore_index, self.class_axis = label_smoothing, ignore_index, class_axis
-        self.fused = ops.SoftmaxCrossEntropyWithLogits()  # its dense form; the sparse one overflows
         self.one_hot = ops.OneHot()
         self.on, self.off = mindspore.Tensor(1, mindspore.float32), mindspore.Tensor(0, mindspore.float32)
 
@@ -180,7 +179,7 @@ class CrossEntropyLoss(nn.Cell):
     def _losses(self, rows: Any, shares: Any) -> Any:
         if self.label_smoothing:
             shares = shares * (1 - self.label_smoothing) + self.label_smoothing / rows.shape[1]
-        return self.fused(rows, shares.astype(rows.dtype))[0]
+        return cross_entropies(rows, shares.astype(rows.dtype))
 
     def count(self, label: Any) -> Any:
         """What the mean is over, up to a factor that is the same for every batch."""
@@ -235,4 +234,4 @@ class PseudoLabelLoss(CrossEntropyLoss):
         logits, label = _as_rows(logits, axis), _as_rows(label, axis)
         is_sure = ops.amax(ops.softmax(label), -1) >= self.threshold
         shares = self.one_hot(label.argmax(-1), logits.shape[-1], self.on, self.off)
-        return (self.fused(logits, shares)[0] * is_sure.astype(logits.dtype)).mean()
+        return (cross_entropies(logits, shares) * is_sure.astype(logits.dtype)).mean()

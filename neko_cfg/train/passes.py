@@ -20,8 +20,8 @@ class Passes:
     def __init__(
         self, graph: Graph, terms: Sequence[Term], compile: bool, cluster: Cluster, on_eager: Callable[[str], None]
     ) -> None:
-        self.accumulate = Compiled(graph.accumulate, compile, on_eager, graph.users_code)
-        self.update = Compiled(graph.update, compile, on_eager, graph.users_code)
+        self.accumulate = Compiled(graph.accumulate, compile, on_eager, graph.users_code, graph.is_quick)
+        self.update = Compiled(graph.update, compile, on_eager, graph.users_code, graph.is_quick)
         self.shares = Shares(graph, terms, compile, cluster) if graph.is_shared else None
         self._graph, self._updates = graph, 0
         self._statistics: Any = None  # their last sound values

@@ -275,3 +275,12 @@ def test_two_losses_of_one_logged_name_are_refused(work):
 
     loss = CrossEntropyLoss()
     work.refusal(lambda: LossGroup(main=dict(soft=loss), main_soft=loss), "'main_soft'", "rename")
+
+
+def test_the_logged_gradient_norm_of_many_small_tensors_is_that_of_the_update(runs):
+    body = """model=dict(wrapper=MLP(4, 3, [5] * 9, _replace_=True)), evaluator=None,
+        train=dict(train_steps=2, save_step=1, optimizer=partial(nn.SGD, learning_rate=1.0))"""
+    trainer = runs.train(body)
+    before, after = (runs.weights(trainer, checkpoint=f"step-{step}") for step in (1, 2))
+    moved = np.concatenate([(after[key] - before[key]).ravel() for key in after])
+    assert (len(after), trainer.latest["train/grad_norm"]) == (20, pytest.approx(np.linalg.norm(moved), rel=1e-4))
