@@ -1,5 +1,6 @@
 """What the benchmarks share: the peers' environment, child processes and tables."""
 
+import itertools
 import json
 import os
 import shutil
@@ -63,7 +64,7 @@ def neko_train(config, *overrides, **options):
 
 def table(title, header, rows):
     print(f"\n{title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         cells = (
             f"{cell:,.{0 if cell >= 100 else 1 if cell >= 10 else 2}f}" if isinstance(cell, float) else cell
             for cell in row

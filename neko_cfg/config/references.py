@@ -36,8 +36,6 @@ from .tree import (
     walk,
 )
 
-__all__ = ["NeedsBuilding", "Resolver", "circular"]
-
 _LAZY_IMPORT = r"\$\{lazy_import:([\w.]+)\}"  # a dotted name when read, and the object when built
 
 

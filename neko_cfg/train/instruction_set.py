@@ -7,9 +7,9 @@ from typing import Any
 
 from ..backend.convolution_search import may_convolve
 from ..backend.environment import lift_cap
-from ..config.errors import ConfigError
-from ..config.references import NeedsBuilding, Resolver
-from ..config.tree import CONTAINERS, TARGET, Ready, walk
+from ..config.errors import ConfigError, NeedsBuilding
+from ..config.references import Resolver
+from ..config.tree import CONTAINERS, TARGET, bare_value, walk
 from ..config.view import Config, located
 
 
@@ -29,4 +29,4 @@ def _objects_in(config: Config) -> Iterator[Any]:
         if place.key == TARGET:
             yield resolver.target_of(resolver.follow(place))
         elif type(place.value) not in CONTAINERS:
-            yield place.value.value if type(place.value) is Ready else place.value
+            yield bare_value(place.value)
