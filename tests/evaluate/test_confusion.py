@@ -58,6 +58,7 @@ def test_a_count_stands_in_the_middle_of_its_cell_in_a_colour_that_shows():
         for along in places if counts[row][column] else ():
             assert along.mean() == pytest.approx(len(cell) / 2, abs=2)
             assert 1 < along.min() < along.max() < len(cell) - 2
+    assert cells[0, 0].max(2).max() > 240 and cells[0, 1].max(2).min() < 60  # white on dark, black on light
 
 
 def test_a_name_stands_beside_its_row_and_above_its_column():

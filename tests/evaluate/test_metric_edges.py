@@ -116,8 +116,12 @@ def test_a_metric_reads_classes_from_the_axis_that_it_is_given():
         score(E.Accuracy(), np.ones((3, 2, 2)), np.ones((3, 2), int))
 
 
-def test_a_single_output_for_a_single_position_needs_no_class_axis():
-    assert score(E.Accuracy(), LOGITS[:, :1, None], YES[:, None]) == 0.75
+@pytest.mark.parametrize(
+    "outputs, labels",
+    [((4, 1), (4, 1)), ((4, 1, 1), (4, 1)), ((2, 1, 1, 2), (2, 1, 1, 2)), ((2, 1, 2, 1), (2, 1, 2, 1))],
+)
+def test_a_single_output_needs_no_class_axis(outputs, labels):
+    assert score(E.Accuracy(), LOGITS[:, 0].reshape(outputs), YES.reshape(labels)) == 0.75
 
 
 def test_flags_of_a_mask_are_scored_by_class():
@@ -184,3 +188,20 @@ def test_each_kind_of_score_has_its_direction():
     assert {metric.higher_is_better for metric in Metrics(higher).values()} == {True}
     lower = [E.Perplexity, E.MSE, sk.mean_absolute_error]
     assert {metric.higher_is_better for metric in Metrics(lower).values()} == {False}
+
+
+def test_a_metrics_own_class_axis_serves_for_the_labels_that_the_loss_ignores():
+    assert score(E.Accuracy(class_axis=-1), LOGITS[None, :3], np.array([[0, 2, 9]]), ignore_index=9) == 1 / 2
+
+
+def test_a_subclass_need_not_call_its_parents_constructor():
+    class Own(E.Accuracy):
+        def __init__(self):
+            pass
+
+    assert score(Own(), LOGITS, CLASSES) == 0.75
+
+
+def test_constant_labels_have_no_variance_however_many_batches_hold_them():
+    batch = [np.array([4.0]), np.array([3.0])], {}
+    assert [Metrics(E.R2()).score([batch] * count)["r2"] for count in range(1, 20)] == [0] * 19

@@ -1,5 +1,7 @@
 """What each phase does in a step: whether it runs, what it draws, and what a skipped update leaves behind."""
 
+import re
+
 import mindspore
 import numpy as np
 import pytest
@@ -87,16 +89,48 @@ def test_a_skipped_update_leaves_the_statistics_as_they_were_and_is_said(runs, c
     assert trainer.phases[""].skipped_steps == 0
 
 
-def test_a_skipped_phase_keeps_what_the_others_did_and_is_the_only_one_left_out_of_the_record(runs, capsys):
-    above = "def broken(logits, label):\n    return (logits * np.nan).mean()"
-    phases = "phases=dict(a=dict(), b=dict(loss=broken), c=dict(), d=dict(loss=broken))"
-    stop = before_steps([2], lambda trainer: trainer.stop("enough"))
-    with_skips = run(runs, f"compile=False, {phases}", stop, body=NORMED, above=above)
-    without = run(runs, "compile=False, phases=dict(a=dict(), c=dict())", stop, body=NORMED)
+@pytest.mark.parametrize("names", ["aX", "aXbY"])
+def test_a_skipped_phase_keeps_what_the_others_did_and_alone_is_left_out_of_the_record(runs, capsys, names):
+    def two_steps(names):
+        phases = ", ".join(f"{name}=dict({'loss=broken' * name.isupper()})" for name in names)
+        above = "def broken(logits, label):\n    return (logits * np.nan).mean()"
+        stop = before_steps([2], lambda trainer: trainer.stop("enough"))
+        return run(runs, f"compile=False, phases=dict({phases})", stop, body=NORMED, above=above)
+
+    with_skips, without = two_steps(names), two_steps(names[::2])
     assert runs.distance(runs.weights(with_skips), runs.weights(without)) == 0
     assert runs.records(with_skips) == runs.records(without)
-    said = capsys.readouterr().out
-    assert (said.count("of b is skipped"), said.count("of d is skipped")) == (1, 1)
+    assert re.findall(r"of (\w) is skipped", capsys.readouterr().out) == list(names[1::2])
+
+
+def test_an_update_counts_if_its_gradient_is_finite_whatever_its_loss(runs):
+    above = "def shifted(logits, label):\n    return logits.mean() + np.inf"
+    trainer = run(
+        runs, "train_steps=1, compile=False, loss=replace(shifted)", above=f"from neko_cfg import replace\n{above}"
+    )
+    assert trainer.latest["train/loss"] == np.inf
+
+
+def test_a_resume_names_what_a_step_changes_and_no_checkpoint_holds(runs, capsys):
+    above = "class Keeping(MLP):\n    def construct(self, x):\n        self.seen = [x.shape]\n        return super().construct(x)"
+    settings = "train_steps=1, compile=False, gradient_accumulation_steps=2"
+    folder = run(runs, settings, body="model=dict(wrapper=Keeping()),", above=above).folder.path
+    resume(folder, ["train.train_steps=2"])
+    assert re.search("no checkpoint can hold the state of .*seen", capsys.readouterr().out)
+
+
+def test_a_mindspore_dataset_counts_in_full(runs):
+    data = "data_train=dict(one=%s),"
+    own = run(runs, "train_steps=1", body=data % "BaseDataset(points(8), batch_size=8)")
+    stock = "NumpySlicesDataset(points(8).arrays).batch(8, _replace_=True)"
+    theirs = run(runs, "train_steps=1", body=data % stock, above="from mindspore.dataset import NumpySlicesDataset")
+    assert runs.column(theirs) == pytest.approx(runs.column(own))
+
+
+def test_several_labels_a_sample_are_refused_under_cross_entropy(runs):
+    above = "def flags():\n    return ArraySource('abc', input=np.ones((3, 4)), label=1 - np.eye(3, dtype=int))"
+    with pytest.raises(ConfigError, match="several labels a sample"):
+        run(runs, "", body="data_train=dict(one=BaseDataset(flags(_replace_=True))),", above=above)
 
 
 def test_a_resume_has_the_loss_scale_and_each_phases_state_back(runs):
