@@ -36,7 +36,7 @@ class Rehearsal(NamedTuple):
 @contextlib.contextmanager
 def eagerly(seed: int) -> Iterator[None]:
     """`seed` governs Python's and NumPy's generators, should the network draw from them."""
-    _launch_in_line()
+    launch_in_line()
     try:
         with seeded_globals(seed):
             yield
@@ -47,7 +47,8 @@ def eagerly(seed: int) -> Iterator[None]:
 
 
 @functools.cache
-def _launch_in_line() -> None:
+def launch_in_line() -> None:
+    """Best called before the process's first operator, which decides whether queues stand between them all."""
     if mindspore.get_context("device_target") == "CPU":
         mindspore.runtime.launch_blocking()  # eager operators are several times faster so
 
