@@ -38,3 +38,11 @@ def test_a_direction_is_never_guessed():
         Evaluator([], undeclared, best="undeclared")
     with pytest.raises(ConfigError, match="'acc'"):
         Evaluator([], best="ac")
+
+
+@pytest.mark.parametrize(
+    "interval, step_interval, step, epoch, passes",
+    [(1, None, 0, 0, 1), (2, None, 60, 7, 3), (None, 10, 65, 7, 6), (None, None, 2, 2, 1), (None, None, 1, 1, 1)],
+)
+def test_the_passes_so_far_follow_from_the_intervals(interval, step_interval, step, epoch, passes):
+    assert Evaluator([], None, interval, step_interval).passes_until(step, epoch) == passes

@@ -186,3 +186,8 @@ def test_a_check_refuses_only_a_label_that_is_no_class(labels):
     for wrong, words in ((3, "from 0 to 3"), (-1, "from -1 to 0")):
         with pytest.raises(ConfigError, match=words):
             CrossEntropyLoss().check(LOGITS, np.array([0, 0, -100, wrong]))
+
+
+def test_two_losses_of_one_name_are_refused():
+    with pytest.raises(ConfigError, match="'a_b'"):
+        LossGroup(a=dict(b=nn.MSELoss()), a_b=nn.MSELoss())

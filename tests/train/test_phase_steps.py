@@ -169,3 +169,16 @@ def test_a_loss_is_named_by_what_tells_it_from_the_others(runs):
 def test_a_phase_that_cannot_train_is_refused(runs, settings, words):
     with pytest.raises(ConfigError, match=f"(?s){words}"):
         run(runs, settings, body="data_train=dict(two=BaseDataset(points(8, 2), batch_size=8)),")
+
+
+def test_a_run_that_never_compiled_does_not_say_that_it_stops(runs, capsys):
+    run(runs, "train_steps=6, compile=False", before_steps(range(2, 7), switch_body))
+    assert "which is slower" not in capsys.readouterr().out
+
+
+def test_switches_before_a_resume_count_towards_the_end_of_compiling_and_that_end_stays(runs, monkeypatch):
+    monkeypatch.setenv("STOP_AT", "3")
+    switch = before_steps(range(2, 7), switch_body)
+    folder = run(runs, "train_steps=7", switch).folder.path
+    monkeypatch.setenv("STOP_AT", "5")
+    assert [resume(folder, hooks=[switch]).phases.is_compiled for _ in range(2)] == [False, False]

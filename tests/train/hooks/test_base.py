@@ -124,3 +124,15 @@ class Scale(Hook):
     assert resume(folder).lr_scale == 0.5
     assert resume(folder, hooks=[Third()]).lr_scale == 0.5 / 3
     assert resume(folder, ["hooks.scale.factor=0.25"]).lr_scale == 0.125
+
+
+def test_a_method_that_is_set_on_one_hook_is_called():
+    hook, calls = Hook(), []
+    hook.on_message = lambda trainer, text: calls.append(text)
+    hooks_of([hook, Hook()]).emit("on_message", "hello")
+    assert calls == ["hello"]
+
+
+def test_a_hook_called_records_joins_the_one_that_every_run_has():
+    hooks = hooks_of({"records": (own := Hook())})
+    assert (list(hooks), hooks["own_records"]) == (["records", "own_records"], own)
