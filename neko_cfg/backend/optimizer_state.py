@@ -28,8 +28,8 @@ class OptimizerState:
         self._optimizer, self._make = optimizer, make
         self._slots = {name: slot for name, slot in state_of(optimizer).items() if name not in settings}
         names = tuple(parameter.name for parameter in optimizer.parameters)
-        self._shared = {name for name in self._slots if not name.endswith(names)}
-        self._counts = self._shared - (set() if counts_by_global_step(type(optimizer)) else {_GLOBAL_STEP})
+        shared = {name for name in self._slots if not name.endswith(names)}
+        self._counts = sorted(shared - (set() if counts_by_global_step(type(optimizer)) else {_GLOBAL_STEP}))
         self._first_counts = arrays_of({name: self._slots[name] for name in self._counts})
         self._resting: dict[str, Any] = {}  # the slots of parameters that are frozen for now
         self._resting_cohorts: list[tuple[list[str], Arrays]] = []
@@ -67,10 +67,10 @@ class OptimizerState:
         """Another kind of optimizer starts afresh, but at the same place in any schedule of its own."""
         names = set(state.get("slots", self._slots.keys() & arrays.keys()))
         if state.get("kind", kind := type(self._optimizer).__name__) != kind:
-            names, state = names & ({_GLOBAL_STEP} - self._counts), {"cohorts": []}
+            names, state = names & {_GLOBAL_STEP}.difference(self._counts), {"cohorts": []}
         trained = {parameter.name: parameter for parameter in self._optimizer.parameters}
         stored = state["cohorts"] if "cohorts" in state else self._one_cohort(names, arrays)
-        self._resting = {name: arrays[name] for name in names - self._slots.keys()}
+        self._resting = {name: arrays[name] for name in sorted(names - self._slots.keys())}
         rests = (([name for name in members if name not in trained], counts) for members, counts in stored)
         self._resting_cohorts = [(members, counts) for members, counts in rests if members]
 
@@ -85,13 +85,13 @@ class OptimizerState:
             self._require_divisible()
         self._use([self._make(members) for members, _ in cohorts.values()] if len(cohorts) > 1 else [self._optimizer])
         for (_, slots), (_, own) in zip(self._cohorts, cohorts.values(), strict=True):
-            for name in slots.keys() & (self._counts | names):
+            for name in slots.keys() & names.union(self._counts):
                 assign(slots[name], own[name] if name in self._counts else arrays[name])
 
     def _one_cohort(self, names: set[str], arrays: Arrays) -> list[tuple[list[str], Arrays]]:
         """Of a checkpoint that names none."""
         members = [one.name for one in self._optimizer.parameters if any(name.endswith(one.name) for name in names)]
-        return [(members, {name: arrays[name] for name in self._counts & names})]
+        return [(members, {name: arrays[name] for name in self._counts if name in names})]
 
     def _require_divisible(self) -> None:
         kind = type(self._optimizer).__name__

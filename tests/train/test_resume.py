@@ -23,7 +23,7 @@ EVERYTHING = """
         handler=ImageHandler([RandomCrop(8, 1), FlipItem()]), batch_handler=MixUPHandler(10))),
     train=dict(train_epochs=3, gradient_accumulation_steps=2, optimizer=partial(nn.Adam, learning_rate=0.01, weight_decay=0.1),
         lr_scheduler=CosineSchedule(warmup_steps=2), wd_scheduler=LinearSchedule(), ema_decay=0.9, log_step=3, metrics=Accuracy()),
-    evaluator=dict(dataset=BaseDataset(_replace_=True, source=Split(Digits(), False, 0.02))),
+    evaluator=dict(dataset=BaseDataset(_replace_=True, source=Split(Digits(), False, 0.02), allow_overlap=True)),
     hooks=dict(stop=EarlyStopping(9)),
 """
 
