@@ -29,6 +29,7 @@ def evaluate(run: Any, overrides: Iterable[str] = (), checkpoint: str = "last", 
             losses = stored.assembly.losses()
         stored.model.add_losses(losses.values())
         stored.model.load_files(stored.checkpoint, only="optimizer")
+        stored.model.load_attributes(stored.checkpoint)
         evaluations = Evaluations(stored.assembly, stored.model, stored.data, losses, Cluster())
         if not evaluations:
             raise ConfigError(f"{stored.folder} has no evaluator.", fix="add one to the config.py in that folder.")

@@ -26,6 +26,7 @@ class StoredRun:
         self.assembly.select_device()
         self.model = self.assembly.model(Cluster(), is_for_export)
         self.model.load_files(self.checkpoint, is_final=True)
+        self.model.load_attributes(self.checkpoint)
         self.model.wrapper.set_train(False)
         self.data = RunData(self.assembly, Cluster())
         self.data.load_state_dict(self.checkpoint.state["data"])

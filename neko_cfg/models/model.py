@@ -68,8 +68,7 @@ class Model:
         set_modes((layer, False) for layer in fixed)
         self._untrained_as_built = {id(one) for one in self.network.get_parameters() if not one.requires_grad}
         self.set_trained(frozen, False)
-        losses = {f"loss {index}": loss for index, loss in enumerate(self.losses)}
-        self.switches = Switches({"wrapper": self.wrapper, **losses})
+        self.switches = self._switches_as_now()
         if ema_decay is not None:
             sources = list(self.network.get_parameters())
             averages = [variable(f"ema.{one.name}", one.asnumpy().copy(), one.dtype) for one in sources]
@@ -142,6 +141,14 @@ class Model:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.switches.load_state_dict(state["switches"])
+
+    def load_attributes(self, checkpoint: Checkpoint) -> None:
+        """For inference: what hooks had set on the layers and the losses, apart from what trains."""
+        stored = checkpoint.state.get("model", {}).get("switches", {})
+        self._switches_as_now().load_state_dict(stored, with_modes=False)
+
+    def _switches_as_now(self) -> Switches:
+        return Switches({"wrapper": self.wrapper} | {f"loss {index}": loss for index, loss in enumerate(self.losses)})
 
     def _files(self) -> dict[str, dict[str, Any]]:
         """The tensors of each file. Those of `model` and `ema` have the bare network's keys."""
