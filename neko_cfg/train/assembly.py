@@ -18,6 +18,7 @@ from ..backend.plugin import Plugin
 from ..backend.precision import HalfPrecision
 from ..backend.python_state import generator_states
 from ..backend.quick.layers import QuickLayers
+from ..backend.rehearsal import launch_in_line
 from ..config.builder import Builder
 from ..config.errors import ConfigError, describe
 from ..config.numbers import with_recipes
@@ -141,6 +142,7 @@ class Assembly:
             with self.blaming("device"):
                 if device != mindspore.get_context("device_target"):
                     mindspore.set_device(device)
+        launch_in_line()  # it has its full effect only before the first eager operator
 
     def model(self, cluster: Cluster, is_for_export: bool = False) -> Model:
         """The wrapper with its plug-ins. An export has the user's own, and MindSpore's stock layers in 32 bits."""

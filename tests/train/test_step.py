@@ -284,3 +284,12 @@ def test_the_logged_gradient_norm_of_many_small_tensors_is_that_of_the_update(ru
     before, after = (runs.weights(trainer, checkpoint=f"step-{step}") for step in (1, 2))
     moved = np.concatenate([(after[key] - before[key]).ravel() for key in after])
     assert (len(after), trainer.latest["train/grad_norm"]) == (20, pytest.approx(np.linalg.norm(moved), rel=1e-4))
+
+
+def test_eager_operators_are_launched_in_line_before_the_network_is_built(runs, monkeypatch):
+    from neko_cfg.train import assembly
+
+    monkeypatch.setattr(assembly, "launch_in_line", lambda: monkeypatch.setenv("LAUNCH", "in line"))
+    above = "def network():\n    assert os.environ['LAUNCH'] == 'in line'\n    return nn.Dense(4, 3)"
+    body = "model=dict(wrapper=network(_replace_=True)), evaluator=None, train=dict(train_steps=1, compile=False)"
+    assert runs.train(body, above).step == 1
