@@ -62,10 +62,9 @@ class Switches:
 def _switches(owner: Any) -> list[tuple[str, Any]]:
     if isinstance(owner, mindspore.Parameter):
         return [("requires_grad", owner.requires_grad)]
+    kind: type = type(owner)
     own = ((key, value) for key, value in vars(owner).items() if key not in _mindspores_own())
-    return [
-        (key, value) for key, value in own if (key[0] != "_" or key in _set_by_users(type(owner))) and _is_data(value)
-    ]
+    return [(key, value) for key, value in own if (key[0] != "_" or key in _set_by_users(kind)) and _is_data(value)]
 
 
 @functools.cache
