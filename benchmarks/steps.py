@@ -11,7 +11,7 @@ from functools import partial
 from common import job, neko_train, stock_environments, table, torch_python
 
 NETWORKS = ["gpt", "encoder", "unet", "lstm", "mobilenet"]
-ROUNDS = 2
+ROUNDS = 3
 LOSS_TOLERANCE = 0.05  # as a share of the loss's whole fall. Each system draws its own dropout.
 
 

@@ -56,7 +56,7 @@ class Attending(nn.Cell):
 def convolution(draw):
     kernel, mode = (draw(st.integers(2, 5)), draw(st.integers(1, 4))), draw(st.sampled_from(["pad", "same", "valid"]))
     padding = tuple(draw(st.integers(0, 3)) for _ in range(4)) if mode == "pad" else 0
-    layer = nn.Conv2d(draw(sides), draw(sides), kernel, 1, mode, padding, has_bias=draw(flags))
+    layer = nn.Conv2d(draw(sides), draw(st.integers(1, 6)), kernel, 1, mode, padding, has_bias=draw(flags))
     return layer, [draw(sides), layer.in_channels, *(side + draw(sides) - 1 for side in kernel)]
 
 

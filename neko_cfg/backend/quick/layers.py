@@ -20,7 +20,8 @@ from . import convolutions, forms, norms, softmax, suitability
 from .suitability import is_on_cpu, suits
 
 _FEWEST_ROWS = 512  # the stock gradient of a bias walks down each column, which is slow only if they are long
-_MOST_FILTERS = 128  # with more, the stock product is as good
+_MOST_FILTERS = 64  # with more, the stock product is as good
+_MOST_FILTERS_FOR_A_CHANNEL = 6  # with more, shifting the outputs costs more than unfolding the inputs
 _LARGEST_RESIZED_SIDE = 512  # a product's cost for each pixel grows with the side
 _LARGEST_POOLED_SIDE = 4096  # the adaptive kernel finds its windows in float32, which is exact up to this size squared
 
@@ -134,7 +135,8 @@ def _add_bias(rows: Any, bias: Any) -> Any:
 
 def _convolution(layer: Any, stock: Any) -> Any:
     is_plain = stock.format == "NCHW" and {stock.group, *stock.stride, *stock.dilation} == {1}
-    if is_plain and stock.kernel_size[0] > 1 and stock.out_channel <= _MOST_FILTERS:
+    has_few_filters = stock.out_channel <= min(_MOST_FILTERS, _MOST_FILTERS_FOR_A_CHANNEL * layer.in_channels)
+    if is_plain and has_few_filters and stock.kernel_size[0] > 1:
         return _convolving(stock.out_channel, stock.kernel_size, stock.pad_mode, stock.padding)
     return stock
 
