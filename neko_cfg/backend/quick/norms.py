@@ -10,9 +10,9 @@ from typing import Any
 
 from mindspore import nn, ops
 
-from .operators import across, column_sums, filled, product, product_with_rows, reshape, sums
+from .operators import across, add_all, column_sums, filled, product, product_with_rows, reshape, sums
 
-_add_all, _bias_add, _reciprocal, _root = ops.AddN(), ops.BiasAdd(), ops.Reciprocal(), ops.Sqrt()
+_bias_add, _reciprocal, _root = ops.BiasAdd(), ops.Reciprocal(), ops.Sqrt()
 _product_with_columns = ops.MatMul(transpose_a=True)
 
 
@@ -44,8 +44,8 @@ def _gradient_of_rows(direct: Any, centred: Any, scales: Any, along_centred: Any
     `along_centred` is each row's sum of `direct * centred`, which the caller has more cheaply.
     """
     length = centred.shape[1]
-    through_deviation = centred * across(along_centred * scales * scales, length, -1 / length)
-    return _add_all((direct, across(sums(direct, 1), length, -1 / length), through_deviation))
+    through_deviation = centred * across(along_centred * scales * scales / -length, length)
+    return add_all((direct, across(sums(direct, 1) / -length, length), through_deviation))
 
 
 class _LayerNorm(nn.Cell):

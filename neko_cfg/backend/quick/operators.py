@@ -1,7 +1,7 @@
 """The operators that the forms are made of. Called directly, they compile sooner than a tensor's methods do.
 
-Broadcasting is slow on a CPU, while matrix products and arithmetic on equal shapes are quick. So spreading a number is
-a product with a constant row.
+Broadcasting is slow on a CPU, while matrix products and arithmetic on equal shapes are quick. So a number is spread
+over a whole row before it is used.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from mindspore import ops
 gather, reshape, transpose = ops.Gather(), ops.Reshape(), ops.Transpose()
 product, product_with_rows = ops.MatMul(), ops.MatMul(transpose_b=True)
 products_with_rows = ops.BatchMatMul(transpose_b=True)
-sums = ops.ReduceSum(keep_dims=True)
+add_all, sums, _tile = ops.AddN(), ops.ReduceSum(keep_dims=True), ops.Tile()
 
 
 @ops.constexpr
@@ -23,9 +23,9 @@ def filled(rows: int, columns: int, value: float) -> Any:
     return mindspore.Tensor(np.full((rows, columns), value, np.float32))
 
 
-def across(column: Any, length: int, factor: float = 1.0) -> Any:
-    """Each number of the column, times `factor`, repeated along a row."""
-    return product(column, filled(1, length, factor))
+def across(column: Any, length: int) -> Any:
+    """Each number of the column, repeated along a row."""
+    return _tile(column, (1, length))
 
 
 def column_sums(rows: Any) -> Any:
