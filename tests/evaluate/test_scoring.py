@@ -53,10 +53,12 @@ def test_a_loss_that_cannot_be_scored_is_left_out_unless_it_picks_the_best(runs)
     loss = "LossContainer(nn.MSELoss(), key_map=['pred.pred -> 0', 'inputs.target -> 1'])"
     data = "data_train=dict(one=dict(batch_handler=with_target)),"
     assert scores(runs, loss, data) == dict(acc=1)
-    runs.work.refusal(lambda: scores(runs, loss, f"{data} evaluator=dict(best='loss')"), "no array 'target'")
+    needed = f"{data} evaluator=dict(best='loss'), exp_dir='refused'"
+    runs.work.refusal(lambda: scores(runs, loss, needed), "no array 'target'")
+    assert not list(runs.work.root.glob("refused/ckpts/*"))  # it is refused before any step
     assert scores(runs, loss, f"{data} evaluator=dict(best='loss', metrics=dict(loss=Accuracy()))") == dict(loss=1)
 
 
 def test_a_picture_cannot_pick_the_best(runs):
     rest = "evaluator=dict(metrics=ConfusionMatrix(), higher_is_better=True)"
-    runs.work.refusal(lambda: scores(runs, rest=rest), "confusion", "no single number")
+    runs.work.refusal(lambda: scores(runs, rest=rest), "goes by confusion, which gives no single number")

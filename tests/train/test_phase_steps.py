@@ -9,7 +9,6 @@ import pytest
 from neko_cfg import ConfigError
 from neko_cfg.train import Hook, resume, train
 
-TWO = "phases=dict(a=dict(params='body'), b=dict(params='head'))"
 NORMED = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3), _replace_=True)),"
 
 
@@ -53,9 +52,12 @@ def test_a_phase_runs_at_the_multiples_of_its_interval_and_rests_while_it_is_fro
 
 
 def test_the_average_moves_once_in_each_step_in_which_the_most_frequent_phase_is_due(runs):
-    settings = "ema_decay=0.5, phases=dict(a=dict(params='head', every=4), b=dict(params='body', every=3))"
+    settings = (
+        "ema_decay=0.5, save_step=11, phases=dict(a=dict(params='head', every=4), b=dict(params='body', every=3))"
+    )
     trainer = run(runs, settings, before_steps([4], switch_body))
-    assert runs.weights(trainer, "optimizer")["ema_count"] == 2  # at step 3 by `b`, and at step 12 in its place
+    counts = [runs.weights(trainer, "optimizer", f"step-{step}")["ema_count"] for step in (11, 12)]
+    assert counts == [1, 2]  # at step 3 by `b`, and at step 12 in its place
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_the_end_of_compiling_is_said_once_for_all_phases(runs, capsys):
 
 def test_each_batch_of_each_phase_of_each_step_draws_numbers_of_its_own(runs):
     above = "class Drawing(MLP):\n    draws = []\n    def construct(self, x):\n        self.draws.append(np.random.rand())\n        return super().construct(x)"
-    settings = f"train_steps=3, compile=False, gradient_accumulation_steps=2, {TWO}"
+    settings = "train_steps=2, compile=False, gradient_accumulation_steps=2, phases=dict(a={}, b={}, c={})"
     one, other = (run(runs, settings, body="model=dict(wrapper=Drawing()),", above=above).network.draws for _ in "12")
     assert one == other and len(set(one)) == len(one) == 12
 
@@ -101,6 +103,12 @@ def test_a_skipped_phase_keeps_what_the_others_did_and_alone_is_left_out_of_the_
     assert runs.distance(runs.weights(with_skips), runs.weights(without)) == 0
     assert runs.records(with_skips) == runs.records(without)
     assert re.findall(r"of (\w) is skipped", capsys.readouterr().out) == list(names[1::2])
+
+
+def test_two_batches_accumulate_to_one_of_twice_the_size(runs):
+    halves = run(runs, "train_steps=1, gradient_accumulation_steps=2")
+    whole = run(runs, "train_steps=1", body="data_train=dict(one=dict(batch_size=16)),")
+    assert runs.distance(runs.weights(halves), runs.weights(whole)) < 1e-6
 
 
 def test_an_update_counts_if_its_gradient_is_finite_whatever_its_loss(runs):
