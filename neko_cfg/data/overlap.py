@@ -30,6 +30,9 @@ def leave_out_trained(dataset: BaseDataset, training: Sequence[Source], earlier:
         if not is_seen.any():
             continue
         example = source.name(int(is_seen.argmax()))
+        if is_seen.all() and _only_recurs(source):
+            notes.append("its few different samples all occur in training too, so it will score too well.")
+            continue
         if is_seen.all():
             problem = f"the network is trained on every sample that it is to be scored on, such as {example}."
             raise DataError(f"{problem} Keep them out of training, as two Splits with the same options do. {_IF_MEANT}")
@@ -67,6 +70,13 @@ def _seen_earlier(scored: Source, earlier: Sequence[Roster]) -> Any:
     for roster in earlier if _is_held_out(scored) else ():
         is_seen |= roster.has_used(Roster.of(scored))[scored.origin()[1]]
     return is_seen
+
+
+def _only_recurs(source: Source) -> bool:
+    """Whether each of its samples comes several times, as made-up ones do. That is no sign of a copied folder."""
+    whole, indices = source.origin()
+    copies = whole.copies()
+    return copies is not None and not source.is_part and np.unique(copies[indices], return_counts=True)[1].min() > 1
 
 
 def _has_labels(source: Source) -> bool:

@@ -127,3 +127,13 @@ def test_a_run_is_not_scored_on_what_its_loaded_weights_were_trained_on(work):
     (loader,) = trainer.data.evaluation.values()
     assert set(shown(loader.dataset.source)) == set(held) - set(before)
     assert evaluate("second").samples == len(set(held) - set(before))
+
+
+def test_a_copied_folder_is_refused_but_made_up_samples_that_recur_are_scored(work):
+    training = photos("fit", range(4))
+    with pytest.raises(D.DataError, match="trained on every sample"):
+        leave_out_trained(D.BaseDataset(photos("copied", range(3))), [training], [])
+    photos("twice", range(2), "again {}.png")
+    recurring = D.BaseDataset(photos("twice", range(2)))
+    (note,) = leave_out_trained(recurring, [training], [])
+    assert (len(recurring), "score too well" in note) == (4, True)
