@@ -18,9 +18,11 @@ import numpy as np
 
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
+from .in_place import AUGMENTED, Copies
 from .python_state import PythonState, Watched, calls_libraries, is_number, users_names
-from .quick.functions import quick_functions
-from .rehearsal import Rehearsal, eagerly, noticing_calls, prepare_eager_gradients, rehearse
+from .quick.functions import FUNCTIONS
+from .quick.suitability import is_on_cpu
+from .rehearsal import Rehearsal, eagerly, prepare_eager_gradients, profiled, rehearse
 from .stand_ins import keyword_dicts, spelt_out, standing_in
 from .tensors import Storage, assign, variable
 
@@ -46,8 +48,9 @@ class Compiled:
         is_quick: bool = False,
     ) -> None:
         self.is_compiled = compile
-        self._stand_ins = quick_functions() if is_quick else {}
+        self._stand_ins = AUGMENTED | (FUNCTIONS if is_quick else {}) if is_on_cpu() else {}
         self._calls_dict = False
+        self._copies: Copies | None = None  # known from a rehearsal
         self._function, self._forward, self._on_eager = function, forward or function, on_eager
         self._versions: list[_Version] = []  # the one in use comes last
         self._inputs: set[str] = set()  # labels of the Python numbers that have been seen to change
@@ -62,7 +65,7 @@ class Compiled:
             self._storage.reclaim()
         form = (keys, *((array.shape, array.dtype.char) for batch in batches for array in batch.values()))
         if not (self.is_compiled and self._shapes.is_worth_compiling(form)):
-            return self._eagerly(keys, tensors, seed)
+            return self._eagerly(batches, seed)
         is_current = self._versions and self._versions[-1].state.is_current()
         reason = None if is_current else self._follow_changes(batches)
         version = self._versions[-1]
@@ -86,7 +89,7 @@ class Compiled:
                 if frozen:
                     self._give_up_inputs(frozen)
                 return result
-        result = self._eagerly(keys, tensors, seed)
+        result = self._eagerly(batches, seed)
         self.is_compiled = False
         self._on_eager(reason)  # said only now: had the eager run failed too, its error would be the real one
         return result
@@ -105,13 +108,22 @@ class Compiled:
     def rehearse(self, batches: Batches, state: PythonState | None = None) -> Rehearsal:
         """Run `forward` eagerly, leaving no trace."""
         forward = functools.partial(self._forward, _as_batches(*_flattened(batches)))
-        return rehearse(forward, state or PythonState(self._function))
+        seen = rehearse(forward, state or PythonState(self._function))
+        self._copies = Copies(seen.moved, of_all=bool(seen.writes.places))
+        return seen
 
-    def _eagerly(self, keys: Any, tensors: list[Any], seed: int) -> Any:
-        with eagerly(seed):
-            if self._forward is not self._function:  # the rest is a backward pass
-                prepare_eager_gradients()
-            return self._function(_as_batches(keys, tensors))
+    def _eagerly(self, batches: Batches, seed: int) -> Any:
+        with self._around_backward_pass(batches), eagerly(seed):
+            return self._function(_as_batches(*_flattened(batches)))
+
+    def _around_backward_pass(self, batches: Batches) -> Any:
+        if self._forward is self._function:  # there is none
+            return contextlib.nullcontext()
+        if self._copies is None and (state := PythonState(self._function)).users_functions:
+            self.rehearse(batches, state)
+        self._copies = self._copies or Copies()
+        prepare_eager_gradients()
+        return self._copies.kept()
 
     def _follow_changes(self, batches: Batches) -> str | None:
         """Put last a version for the Python values as they now are, or give the reason why there can be none."""
@@ -135,6 +147,8 @@ class Compiled:
             and recent[-1] - recent[0] < _KEPT_VERSIONS * _CALLS_FOR_A_COMPILATION
         ):
             return f"{changes[0].label} keeps changing, and each change would compile the step again"
+        if state.hooked_layers:
+            return f"a {state.hooked_layers[0]} has a hook of MindSpore's kind, which compiling can drop"
         return self._side_effect(batches, state) if state.users_functions else None
 
     def _side_effect(self, batches: Batches, state: PythonState) -> str | None:
@@ -147,11 +161,21 @@ class Compiled:
             return "the step draws Python or NumPy random numbers, which compiling would freeze"
         if first.changed:
             return f"the step changes {first.changed[0]}, which a compiled one would not"
+        if first.writes.lost:
+            return f"{first.writes.lost[0]}, which compiling can lose"
+        if first.writes.assignments and self._overwrites_what_it_needs(batches, state):
+            return f"{first.writes.assignments[0]} overwrites what a gradient still needs"
         if not first.random_operators and any(map(calls_libraries, state.users_functions)):
             pairs = zip(first.arrays, self.rehearse(batches, state).arrays, strict=True)
             if not all(np.allclose(*pair, rtol=1e-4, atol=1e-6, equal_nan=True) for pair in pairs):
                 return "the step reads something that changes by itself, such as a clock"
         return None
+
+    def _overwrites_what_it_needs(self, batches: Batches, state: PythonState) -> bool:
+        """A compiled backward pass would read the new values, and can be given no copies."""
+        if self._forward is not self._function and len(self._compiled_at) == 1:  # later, ranks may be out of step
+            rehearse(functools.partial(self._eagerly, batches, 0), state)
+        return bool(self._copies and self._copies.were_needed)
 
     def state_dict(self) -> dict[str, Any]:
         """Compiled and eager results may differ in their last bit, so a resumed run must choose as this one would."""
@@ -209,7 +233,7 @@ class _Version:
                 undo.callback(watched.remember())
                 table[name] = parameter
             if self._inputs:
-                undo.enter_context(noticing_calls(lambda frame: names.update(users_names(frame))))
+                undo.enter_context(profiled(lambda frame, *_: names.update(users_names(frame))))
             yield frozen
         frozen.update(watched.label for watched, _ in self._inputs if watched.place and watched.place[1] in names)
 

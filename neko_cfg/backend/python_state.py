@@ -29,7 +29,8 @@ _ABSENT = object()
 _INERT = (str, bytes, int, float, complex, type(None), np.generic, range, GenericAlias)
 _LIBRARIES = {"mindspore", "numpy", *sys.stdlib_module_names}
 _NOT_USERS = {*_LIBRARIES, "neko_cfg"}
-_CELL_TABLES = ("_cells", "_params", "_buffers", "_forward_pre_hook", "_forward_hook")
+_HOOK_TABLES = ("_forward_pre_hook", "_forward_hook", "_backward_pre_hook", "_backward_hook")
+_CELL_TABLES = ("_cells", "_params", "_buffers", *_HOOK_TABLES)
 _IMPLICIT = {"construct", "bprop", "training", "__call__", "__getitem__", "__getattr__", "__iter__", "__len__"}
 _READ_ANY_NAME = {"getattr", "vars", "__dict__"}
 
@@ -49,7 +50,7 @@ class PythonState:
     def __init__(self, function: Any, ignored: Any = ()) -> None:
         self.function, search = function, _Search(function)
         self.parameters, self.users_functions, self.iterators = search.parameters, search.functions, search.iterators
-        self.partials = search.partials
+        self.partials, self.hooked_layers = search.partials, search.hooked_layers
         self.ignored = [one for one in search.watched.values() if one.place and one.label in ignored]
         self.ignored = [one for one in self.ignored if is_number(one.read())]
         self._watched = {key: one for key, one in search.watched.items() if one not in self.ignored}
@@ -113,8 +114,11 @@ def calls_libraries(function: FunctionType) -> bool:
 def users_names(frame: Any) -> tuple[str, ...]:
     """The attributes and variables that a frame's code names, unless that is a library's or our own."""
     is_evaluated = frame.f_code.co_filename == "<string>"  # as MindSpore runs an expression of the user's
-    is_users = is_evaluated or _package(frame.f_globals.get("__name__")) not in _NOT_USERS
-    return frame.f_code.co_names if is_users else ()
+    return frame.f_code.co_names if is_evaluated or is_users(frame) else ()
+
+
+def is_users(frame: Any) -> bool:
+    return _package(frame.f_globals.get("__name__")) not in _NOT_USERS
 
 
 def _package(module: str | None) -> str:
@@ -130,6 +134,7 @@ class _Search:
         self.parameters: list[Any] = []
         self.functions: list[FunctionType] = []
         self.iterators: list[str] = []
+        self.hooked_layers: list[str] = []
         self.partials: list[functools.partial[Any]] = []
         self._names, self._seen = set(_IMPLICIT), dict[int, Any]()
         self._tables: list[tuple[Any, str]] = []
@@ -184,6 +189,7 @@ class _Search:
             self._waiting.append((kind, ""))
             if isinstance(owner, nn.Cell):
                 self._waiting += [(getattr(owner, name), f"a part of {kind.__name__}") for name in _CELL_TABLES]
+                self.hooked_layers += [kind.__name__] * any(getattr(owner, name) for name in _HOOK_TABLES)
             if hasattr(owner, "__dict__") and _package(kind.__module__) not in ("mindspore", "neko_cfg"):
                 self.sizes.append(vars(owner).__len__)
 

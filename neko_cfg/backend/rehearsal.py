@@ -17,7 +17,9 @@ from mindspore.graph.api import _pynative_executor
 from mindspore.ops.composite.base import _pynative_func_grad_forward
 
 from ..data.context import seeded_globals
+from .in_place import Writes
 from .python_state import PythonState, generator_states
+from .quick.suitability import is_on_cpu
 from .tensors import put_back
 
 _TAKES_GRADIENT = _pynative_func_grad_forward.__name__
@@ -31,6 +33,7 @@ class Rehearsal(NamedTuple):
     draws_globally: bool  # from Python's or NumPy's generator
     random_operators: list[str]  # MindSpore's own, whose state cannot be saved
     takes_gradients: bool  # as a gradient penalty does
+    writes: Writes
 
 
 @contextlib.contextmanager
@@ -49,7 +52,7 @@ def eagerly(seed: int) -> Iterator[None]:
 @functools.cache
 def launch_in_line() -> None:
     """Best called before the process's first operator, which decides whether queues stand between them all."""
-    if mindspore.get_context("device_target") == "CPU":
+    if is_on_cpu():
         mindspore.runtime.launch_blocking()  # eager operators are several times faster so
 
 
@@ -59,6 +62,7 @@ def prepare_eager_gradients() -> None:
 
     Worked out for an axis of length 1, as in attention over one token, that pass lacks a sum. So the first is ours.
     """
+    launch_in_line()
     _pynative_executor.clear_res()
     for dtype, axes in itertools.product((mindspore.float32, mindspore.float16), range(1, 6)):
         for axis in range(-axes, axes):
@@ -66,10 +70,10 @@ def prepare_eager_gradients() -> None:
 
 
 @contextlib.contextmanager
-def noticing_calls(notice: Callable[[Any], None]) -> Iterator[None]:
-    """Give `notice` the frame of each Python function that is called."""
+def profiled(notice: Callable[[Any, str, Any], None]) -> Iterator[None]:
+    """Tell `notice` of each call, as `sys.setprofile` does."""
     earlier = sys.getprofile()
-    sys.setprofile(lambda frame, event, _: notice(frame) if event == "call" else None)
+    sys.setprofile(notice)
     try:
         yield
     finally:
@@ -81,23 +85,27 @@ def noticing_calls(notice: Callable[[Any], None]) -> Iterator[None]:
 
 def rehearse(function: Callable[[], Any], state: PythonState) -> Rehearsal:
     """`state` must be what `function` can read."""
-    operators, called = set[str](), set[str]()
+    operators, called, writes = set[str](), set[str](), Writes()
 
-    def notice(frame: Any) -> None:
+    def notice(frame: Any, event: str, argument: Any) -> None:
+        writes.notice(frame, event, argument)
         called.add(frame.f_code.co_name)
-        if frame.f_code.co_name == "__call__" and _is_random(frame.f_locals.get("self")):
+        if event == "call" and frame.f_code.co_name == "__call__" and _is_random(frame.f_locals.get("self")):
             operators.add(type(frame.f_locals["self"]).__name__)
 
     with put_back(state.parameters) as moved, state.put_back(), eagerly(0):
         before, generators = PythonState(state.function), generator_states()
-        with noticing_calls(notice):
+        with profiled(notice):
             result = function()
             arrays = _arrays(result)
         changed = [one.label for one in PythonState(state.function).differences(before)]
         draws_globally = generator_states() != generators
+    if is_on_cpu():
+        writes.raise_mistake()
     # Those on a branch that this batch did not take.
     operators.update(name for one in state.users_functions for name in _named_operators(one, one.__code__))
-    return Rehearsal(result, arrays, changed, moved, draws_globally, sorted(operators), _TAKES_GRADIENT in called)
+    takes_gradients = _TAKES_GRADIENT in called
+    return Rehearsal(result, arrays, changed, moved, draws_globally, sorted(operators), takes_gradients, writes)
 
 
 def _arrays(result: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from mindspore import ops
 from ..losses import cross_entropies
 from ..stand_ins import twin
 from . import forms, softmax
-from .suitability import is_on_cpu, suits
+from .suitability import suits
 
 _FEWEST_CLASSES = 32  # on shorter rows, the quicker kernels gain nothing
 
@@ -44,8 +44,3 @@ def _softmax(input: Any, axis: Any = -1, *, dtype: Any = None) -> Any:
 
 
 FUNCTIONS = {cross_entropies: _cross_entropies, ops.gelu: _gelu, ops.leaky_relu: _leaky_relu, ops.softmax: _softmax}
-
-
-def quick_functions() -> dict[Any, Any]:
-    """Stand-ins for the compiler."""
-    return FUNCTIONS if is_on_cpu() else {}
