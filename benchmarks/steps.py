@@ -7,11 +7,12 @@ import json
 import sys
 import tempfile
 from functools import partial
+from statistics import median
 
 from common import job, neko_train, stock_environments, table, torch_python
 
 NETWORKS = ["gpt", "encoder", "unet", "lstm", "mobilenet"]
-ROUNDS = 3
+ROUNDS = 5
 LOSS_TOLERANCE = 0.05  # as a share of the loss's whole fall. Each system draws its own dropout.
 
 
@@ -29,7 +30,7 @@ def row(name, systems, scratch):
     for system, result in zip(systems, rounds[0], strict=True):
         gap = max(abs(one - other) for one, other in zip(result["losses"], wanted, strict=True))
         assert gap < allowed, f"{name}: {system} has the losses {result['losses']}, not {wanted}"
-    ours, *stock, torch = (min(result["step"] for result in results) for results in zip(*rounds, strict=True))
+    ours, *stock, torch = (median(result["step"] for result in results) for results in zip(*rounds, strict=True))
     return [name, ours, *stock, torch, min(stock) / ours, torch / ours]
 
 
@@ -41,4 +42,8 @@ if __name__ == "__main__":
     }
     with tempfile.TemporaryDirectory() as directory:
         rows = [row(name, systems, directory) for name in sys.argv[1:] or NETWORKS]
-    table(f"A step in ms, best of {ROUNDS}", ["network", *systems, "stock over ours", "PyTorch over ours"], rows)
+    table(
+        f"A step in ms, the median of {ROUNDS} processes",
+        ["network", *systems, "stock over ours", "PyTorch over ours"],
+        rows,
+    )
