@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import Any
 
 import mindspore
@@ -25,11 +26,12 @@ class HalfPrecision(Plugin):
     def change(self, name: str, layer: Any) -> None:
         if isinstance(layer, _HEAVY_LAYERS):
             layer.to_float(self._dtype)
-            layer.register_forward_hook(_to_float32)
+            # Not a forward hook, which compiling drops from an item of a SequentialCell.
+            layer.construct_in_16_bits, layer.construct = layer.construct, MethodType(_back_in_32_bits, layer)
 
 
-def _to_float32(layer: Any, inputs: Any, output: Any) -> Any:
-    return output.astype(mindspore.float32)
+def _back_in_32_bits(self: Any, *inputs: Any, **keywords: Any) -> Any:
+    return self.construct_in_16_bits(*inputs, **keywords).astype(mindspore.float32)
 
 
 class LossScale:
