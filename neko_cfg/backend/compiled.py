@@ -37,6 +37,7 @@ class Compiled:
 
     `forward` is the part of it that runs the user's code, and is tried eagerly before compiling. Give it if the
     function takes gradients. If it `is_quick`, compiling swaps in the quicker forms of MindSpore's functions.
+    `agrees(arrays, result)` says whether the function's first compiled result fits the arrays that `forward` gave.
     """
 
     def __init__(
@@ -46,8 +47,10 @@ class Compiled:
         on_eager: Callable[[str], None] = lambda reason: None,
         forward: Callable[..., Any] | None = None,
         is_quick: bool = False,
+        agrees: Callable[[Any, Any], bool] | None = None,
     ) -> None:
         self.is_compiled = compile
+        self._agrees, self._rehearsed = agrees, list[Any]()  # what `forward` gave for the batch that is being compiled
         self._stand_ins = AUGMENTED | (FUNCTIONS if is_quick else {}) if is_on_cpu() else {}
         self._calls_dict = False
         self._copies: Copies | None = None  # known from a rehearsal
@@ -72,6 +75,7 @@ class Compiled:
         if reason is None and form in version.forms:
             return version.run(keys, tensors)
         if reason is None:
+            before = [(one, one.asnumpy().copy()) for one in version.state.parameters] if self._rehearsed else []
             try:
                 with seeded_globals(seed), self._readable(version.state), version.inputs_in_place() as frozen:
                     result = version.run(keys, tensors)
@@ -84,11 +88,16 @@ class Compiled:
                     return self(batches, seed)
                 reason = _why_not_compiled(error, version.state)
             else:
-                version.forms.add(form)
-                self._storage = Storage(version.state.parameters)
-                if frozen:
-                    self._give_up_inputs(frozen)
-                return result
+                rehearsed, self._rehearsed = self._rehearsed, []
+                if not (rehearsed and self._agrees) or self._agrees(rehearsed, result):
+                    version.forms.add(form)
+                    self._storage = Storage(version.state.parameters)
+                    if frozen:
+                        self._give_up_inputs(frozen)
+                    return result
+                for parameter, value in before:
+                    assign(parameter, value)
+                reason = "compiled, the step gives another loss than it does eagerly"
         result = self._eagerly(batches, seed)
         self.is_compiled = False
         self._on_eager(reason)  # said only now: had the eager run failed too, its error would be the real one
@@ -157,6 +166,7 @@ class Compiled:
             return f"the step reads the iterator {state.iterators[0]}, which compiling would freeze"
         first = self.rehearse(batches, state)
         self._shapes.chooses_all = first.takes_gradients  # eagerly, a gradient of that gradient may be refused
+        self._rehearsed = first.arrays if self._agrees and not first.random_operators else []
         if first.draws_globally:
             return "the step draws Python or NumPy random numbers, which compiling would freeze"
         if first.changed:

@@ -153,13 +153,13 @@ class Graph(nn.Cell):
             self.all_reduce(mindspore.Tensor(np.full(self.exchanged, np.nan, np.float32))).asnumpy()
 
     def users_code(self, batches: Any) -> Any:
-        """All of an update that a user may have written, for a rehearsal."""
-        result = self.objective(batches)
+        """All of an update that a user may have written, for a rehearsal. It gives the step's losses so far first."""
+        total, losses, *predictions = self.objective(batches)
         if not self.has_stock_optimizer:
             self.optimizer(tuple(map(ops.zeros_like, self.trained.value)))
         if self.closes_step:
             self.wrapper.after_update()
-        return result
+        return losses + self.sums[-1] if self.sums else losses, total, predictions
 
 
 _ONE = mindspore.Tensor(1, mindspore.int32)

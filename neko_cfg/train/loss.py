@@ -154,7 +154,7 @@ class CrossEntropyLoss(nn.Cell):
 
     Logits are (samples, classes), (batch, time, classes) or (batch, classes, height, width). Give `class_axis` where
     the shapes could leave that open. Labels equal to `ignore_index` do not count. It is several times faster than
-    `nn.CrossEntropyLoss`, and finite at any logit.
+    `nn.CrossEntropyLoss`, and finite at any finite logit.
     """
 
     def __init__(self, label_smoothing: float = 0.0, ignore_index: int = -100, class_axis: int | None = None) -> None:

@@ -293,3 +293,39 @@ def test_eager_operators_are_launched_in_line_before_the_network_is_built(runs, 
     above = "def network():\n    assert os.environ['LAUNCH'] == 'in line'\n    return nn.Dense(4, 3)"
     body = "model=dict(wrapper=network(_replace_=True)), evaluator=None, train=dict(train_steps=1, compile=False)"
     assert runs.train(body, above).step == 1
+
+
+@pytest.mark.parametrize("parts", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_first_compiled_step_with_another_loss_is_undone_and_the_run_goes_on_eagerly(runs, capsys, parts):
+    above = """
+class Late(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.SequentialCell(nn.Dense(4, 3), nn.BatchNorm1d(3), nn.Dropout(p=0.2))
+    def construct(self, x):
+        gain = 1.0
+        def scaled(y):
+            return y * gain
+        gain = 3.0  # the compiler keeps the value that it had above
+        return scaled(self.body(x))"""
+    body = f"""model=dict(wrapper=Late(_replace_=True)), evaluator=None, train=dict(train_steps=2, compile=%s,
+        gradient_accumulation_steps={parts}, optimizer=partial(nn.Adam, _replace_=True))"""
+    eager, compiled = (runs.train(body % compile, above) for compile in (False, True))
+    assert "another loss" in capsys.readouterr().out
+    assert runs.distance(runs.weights(eager), runs.weights(compiled)) == 0
+
+
+def test_a_layer_in_16_bits_gives_32_even_as_an_item_of_a_sequence():
+    import mindspore
+
+    from neko_cfg.backend.precision import HalfPrecision
+
+    layers = mindspore.nn.SequentialCell(mindspore.nn.Dense(1, 1, "ones", "zeros"))
+    HalfPrecision("fp16").apply(layers)
+
+    def run(x):
+        return layers(x)
+
+    for function in (run, mindspore.jit(run)):
+        output = function(mindspore.Tensor([[1.0001]], mindspore.float32))
+        assert (output.dtype, output.asnumpy().item()) == (mindspore.float32, 1)
