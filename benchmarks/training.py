@@ -76,7 +76,9 @@ def main(source, wanted, scratch):
             **{label: partial(stock, "graph", *arguments, one) for label, one in stock_environments().items()},
             "PyTorch eager": lambda a=arguments, python=torch: job(python, "pytorch_eager.py", *a),
         }
-        accuracies = compare(f"{name}, {arguments[1]} epochs of {JOBS[name][1]:,} images", systems, 3)
+        accuracies = compare(
+            f"{name}, {arguments[1]} epochs of {JOBS[name][1]:,} images", systems, 1 if name == "lenet" else 3
+        )
         # After ResNet-20's few steps, the score depends much on the order of the batches.
         spread = max(accuracies) - min(accuracies)
         assert min(accuracies) > 0.4 if name == "resnet20" else spread < 0.02, "the accuracies differ"
