@@ -136,3 +136,25 @@ def test_a_method_that_is_set_on_one_hook_is_called():
 def test_a_hook_called_records_joins_the_one_that_every_run_has():
     hooks = hooks_of({"records": (own := Hook())})
     assert (list(hooks), hooks["own_records"]) == (["records", "own_records"], own)
+
+
+def test_the_calls_before_a_step_that_never_happened_are_not_in_its_checkpoint(run):
+    class Counting(Hook):
+        calls = 0
+
+        def before_train_step(self, trainer):
+            self.calls += 1
+            trainer.lr_scale /= 2
+
+        def state_dict(self):
+            return {"calls": self.calls}
+
+    class Failing(Hook):
+        def before_train_step(self, trainer):
+            if trainer.step == 2:
+                raise OSError("stale file handle")
+
+    with pytest.raises(OSError, match="stale"):
+        run(Counting(), Failing(), body="exp_dir='failed', evaluator=None, train=dict(train_steps=3)")
+    trainer = resume("failed", hooks=[counting := Counting()])
+    assert (counting.calls, trainer.lr_scale) == (3, 1 / 8)
