@@ -18,6 +18,7 @@ import numpy as np
 
 from ..config.errors import ConfigError
 from ..data.context import seeded_globals
+from .graphs import Graphs
 from .in_place import AUGMENTED, Copies
 from .python_state import PythonState, Watched, calls_libraries, is_number, users_names
 from .quick.functions import FUNCTIONS
@@ -73,12 +74,12 @@ class Compiled:
         reason = None if is_current else self._follow_changes(batches)
         version = self._versions[-1]
         if reason is None and form in version.forms:
-            return version.run(keys, tensors)
+            return version.run(keys, form, tensors)
         if reason is None:
             before = [(one, one.asnumpy().copy()) for one in version.state.parameters] if self._rehearsed else []
             try:
                 with seeded_globals(seed), self._readable(version.state), version.inputs_in_place() as frozen:
-                    result = version.run(keys, tensors)
+                    result = version.run(keys, form, tensors)
             except Exception as error:
                 if version.state.ignored:  # the code wants a Python number there
                     self._give_up_inputs(set(self._inputs))
@@ -216,17 +217,16 @@ class _Version:
 
     def __init__(self, function: Callable[..., Any], state: PythonState) -> None:
         self.state, self.forms = state, set[Any]()
-        self._function, self._by_keys = function, dict[Any, Any]()
+        self._function, self._by_keys = function, dict[Any, Graphs]()
         self._inputs = [(one, variable(f"python_input_{index}", 0)) for index, one in enumerate(state.ignored)]
 
-    def run(self, keys: Any, tensors: list[Any]) -> Any:
+    def run(self, keys: Any, form: Any, tensors: list[Any]) -> Any:
         for watched, parameter in self._inputs:
             if (value := watched.read()) is not parameter:
                 assign(parameter, value)
         if keys not in self._by_keys:
-            # Else what the compiler cannot read is handed to Python, and the gradient through it is silently 0.
-            self._by_keys[keys] = mindspore.jit(_on_flat_tensors(self._function, keys), fullgraph=True)
-        return self._by_keys[keys](*tensors)
+            self._by_keys[keys] = Graphs(_on_flat_tensors(self._function, keys))
+        return self._by_keys[keys].run(form, tensors)
 
     @contextlib.contextmanager
     def inputs_in_place(self) -> Iterator[set[str]]:

@@ -2,11 +2,11 @@
 
 import re
 
-import mindspore
 import numpy as np
 import pytest
 
 from neko_cfg import ConfigError
+from neko_cfg.backend.graphs import Graphs
 from neko_cfg.train import Hook, resume, train
 
 NORMED = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3), _replace_=True)),"
@@ -15,7 +15,7 @@ NORMED = "model=dict(wrapper=nn.SequentialCell(nn.BatchNorm1d(4), nn.Dense(4, 3)
 @pytest.fixture(autouse=True)
 def compiling_is_free(monkeypatch):
     """The trainer decides as it always does, but what it compiles runs eagerly."""
-    monkeypatch.setattr(mindspore, "jit", lambda function, **options: function)
+    monkeypatch.setattr(Graphs, "run", lambda self, form, tensors: self._function(*tensors))
 
 
 def run(runs, settings, *hooks, body="", above=""):
