@@ -8,10 +8,11 @@ cohort, and while there are several, each cohort is updated by an optimizer of i
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from mindspore import ParameterTuple, nn
+from mindspore import Parameter, ParameterTuple, Tensor, nn
 
 from ..config.errors import ConfigError
 from .optimizers import counts_by_global_step, settings_by_parameter, state_of
@@ -42,6 +43,8 @@ class OptimizerState:
         for number, optimizer in enumerate(optimizers[1:], 1):  # a graph cannot hold two parameters of one name
             for name, parameter in state_of(optimizer).items():
                 parameter.name = name if id(parameter) in common else f"cohort_{number}.{name}"
+        self._in_use = optimizers
+        self._attributes = {name: value for name, value in vars(self._optimizer).items() if _is_setting(name, value)}
         leading = settings_by_parameter(self._optimizer)
         pairs = ((leading[key], own) for each in optimizers for key, own in settings_by_parameter(each).items())
         self._followers = list({id(own): (leader, own) for leader, own in pairs if own is not leader}.values())
@@ -50,10 +53,22 @@ class OptimizerState:
         return {name: slot for name, slot in state_of(optimizer).items() if name in self._slots}
 
     def follow_settings(self) -> None:
-        """Give each cohort the rate and the momentum that the whole optimizer now has."""
+        """Give each cohort the settings that the whole optimizer now has, which is the one that hooks see."""
+        for name, earlier in self._attributes.items():
+            if (value := getattr(self._optimizer, name)) is not earlier:
+                self._pass_on(name, value)
         for leader, own in self._followers:
             if (value := leader.asnumpy()) != own.asnumpy():
                 assign(own, value)
+
+    def _pass_on(self, name: str, value: Any) -> None:
+        if isinstance(value, (tuple, list)) and len(self._in_use) > 1:
+            problem = f"a hook set the optimizer's {name} for each parameter, after layers had joined it late."
+            raise ConfigError(problem, fix="use train.layers and train.wd_scheduler, or set one value for all.")
+        self._attributes[name] = value
+        for optimizer in self._in_use:
+            setattr(optimizer, name, value)
+            optimizer._create_time = time.time_ns()  # even an eager step compiles it, and keeps the graph under this
 
     def arrays(self) -> dict[str, Any]:
         return self._resting | views_of({name: one for _, slots in self._cohorts[::-1] for name, one in slots.items()})
@@ -101,6 +116,10 @@ class OptimizerState:
         if _GLOBAL_STEP in self._counts and self._optimizer.dynamic_lr:
             problem = f"other layers train now, and {kind} would start its own schedule again for those."
             raise ConfigError(problem, fix="give it a plain number as the learning rate.")
+
+
+def _is_setting(name: str, value: Any) -> bool:
+    return name[0] != "_" and isinstance(value, (float, Tensor, tuple)) and not isinstance(value, Parameter)
 
 
 class _Several(nn.Cell):

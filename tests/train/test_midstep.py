@@ -82,6 +82,22 @@ def test_a_layer_that_is_unfrozen_under_adam_first_moves_by_the_rate_and_resumes
     assert runs.distance(runs.weights(resume("stopped")), runs.weights(whole)) == 0
 
 
+@pytest.mark.parametrize("compile", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_hooks_change_to_the_optimizer_reaches_layers_that_joined_late(runs, compile):
+    above = """
+class Brake(Hook):
+    def after_train_step(self, trainer):
+        if trainer.step == 1:
+            trainer.unfreeze('body')
+        if trainer.step == 2:
+            trainer.optimizer.eps = trainer.optimizer.eps + 1e6"""
+    body = """hooks=dict(brake=Brake()), evaluator=None, train=dict(freeze='body', train_steps=3, save_step=1,
+        keep_last=9, optimizer=partial(nn.Adam, learning_rate=0.01, _replace_=True))"""
+    run = runs.train(body, above, [f"+train.compile={compile}"])
+    first, second, third = (runs.weights(run, checkpoint=f"step-{step}") for step in (1, 2, 3))
+    assert runs.distance(second, third) < 1e-6 < 1e-3 < runs.distance(first, second)
+
+
 @pytest.mark.slow
 def test_a_run_that_has_fallen_to_the_eager_step_resumes_on_it_unless_it_is_changed(runs, monkeypatch):
     above = """
