@@ -17,7 +17,7 @@ class Sizes(nn.Dense):
 def compiled_sizes(monkeypatch):
     """The batch sizes that ran compiled."""
     sizes, run = set(), compiled._Version.run
-    monkeypatch.setattr(compiled._Version, "run", lambda *given: sizes.add(len(given[2][0])) or run(*given))
+    monkeypatch.setattr(compiled._Version, "run", lambda *given: sizes.add(len(given[-1][0])) or run(*given))
     return sizes
 
 
