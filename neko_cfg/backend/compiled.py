@@ -64,12 +64,13 @@ class Compiled:
         self._storage: Storage | None = None
 
     def __call__(self, batches: Batches, seed: int = 0) -> Any:
-        keys, tensors = _flattened(batches)
         if self._storage:
             self._storage.reclaim()
+        keys = _keys_of(batches)
         form = (keys, *((array.shape, array.dtype.char) for batch in batches for array in batch.values()))
         if not (self.is_compiled and self._shapes.is_worth_compiling(form)):
             return self._eagerly(batches, seed)
+        tensors = _tensors_of(batches)
         is_current = self._versions and self._versions[-1].state.is_current()
         reason = None if is_current else self._follow_changes(batches)
         version = self._versions[-1]
@@ -117,14 +118,14 @@ class Compiled:
 
     def rehearse(self, batches: Batches, state: PythonState | None = None) -> Rehearsal:
         """Run `forward` eagerly, leaving no trace."""
-        forward = functools.partial(self._forward, _as_batches(*_flattened(batches)))
+        forward = functools.partial(self._forward, _as_batches(batches))
         seen = rehearse(forward, state or PythonState(self._function))
         self._copies = Copies(seen.moved, of_all=bool(seen.writes.places))
         return seen
 
     def _eagerly(self, batches: Batches, seed: int) -> Any:
         with self._around_backward_pass(batches), eagerly(seed):
-            return self._function(_as_batches(*_flattened(batches)))
+            return self._function(_as_batches(batches))
 
     def _around_backward_pass(self, batches: Batches) -> Any:
         if self._forward is self._function:  # there is none
@@ -286,15 +287,18 @@ class _Batch(dict[str, Any]):
         raise ConfigError(f"the batch has no array {key!r}.", fix=fix)
 
 
-def _flattened(batches: Batches) -> tuple[Any, list[Any]]:
+def _tensors_of(batches: Batches) -> list[Any]:
     """A dict as input would be compiled anew on each call."""
     arrays = [array for batch in batches for array in batch.values()]
-    tensors = [mindspore.Tensor.from_numpy(array if array.flags.writeable else array.copy()) for array in arrays]
-    return tuple(tuple(batch) for batch in batches), tensors
+    return [mindspore.Tensor.from_numpy(array if array.flags.writeable else array.copy()) for array in arrays]
 
 
-def _as_batches(keys: Any, tensors: list[Any]) -> tuple[_Batch, ...]:
-    return tuple(map(_Batch, regrouped(keys, tensors)))
+def _keys_of(batches: Batches) -> Any:
+    return tuple(map(tuple, batches))
+
+
+def _as_batches(batches: Batches) -> tuple[_Batch, ...]:
+    return tuple(map(_Batch, regrouped(_keys_of(batches), _tensors_of(batches))))
 
 
 def _on_flat_tensors(function: Callable[..., Any], keys: Any) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ from mindspore import nn
 
 from ..config.errors import ConfigError
 from .plugin import Plugin
+from .quick.suitability import is_on_cpu
 
 _HEAVY_LAYERS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Conv2dTranspose, nn.Dense)
 _GROWTH_INTERVAL = 1000
@@ -19,7 +20,7 @@ class HalfPrecision(Plugin):
     """Convolutions and dense layers compute in 16 bits. Weights, and all else, stay in 32."""
 
     def __init__(self, precision: str) -> None:
-        if precision == "bf16" and mindspore.get_context("device_target") == "CPU":
+        if precision == "bf16" and is_on_cpu():
             raise ConfigError("MindSpore has no bf16 convolution on a CPU.", fix="use fp32, or a GPU or Ascend device.")
         self._dtype = mindspore.float16 if precision == "fp16" else mindspore.bfloat16
 
